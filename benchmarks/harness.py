@@ -25,17 +25,19 @@ def timed(function, *arguments, **options):
 
 
 def timed_command(*arguments, **settings):
+    return timed_process([*COMMAND, *map(str, arguments)], **settings)
+
+
+def timed_process(command, **settings):
     began, peak = time.perf_counter(), 0
-    process = psutil.Popen(
-        [*COMMAND, *map(str, arguments)], env=environment(**settings), stdout=subprocess.DEVNULL
-    )
+    process = psutil.Popen(command, env=environment(**settings), stdout=subprocess.DEVNULL)
     while True:
         with suppress(psutil.NoSuchProcess):
             family = [process, *process.children(recursive=True)]
             peak = max(peak, sum(member.memory_info().rss for member in family))
         with suppress(psutil.TimeoutExpired):
             if process.wait(0.25):
-                raise SystemExit(f"wildfire-assets {arguments[0]} failed")
+                raise SystemExit(f"{command} failed")
             return Cost(time.perf_counter() - began, peak / 1e9)
 
 

@@ -15,7 +15,8 @@ from wildfire_assets.lake.layout import Lake
 from wildfire_assets.models.cross_check import CrossCheck
 from wildfire_assets.pipeline.study_results import SensorFlags
 from wildfire_assets.settings import load_settings
-from wildfire_assets.windows.horizon_task import Calendar, HorizonTask
+from wildfire_assets.windows.calendar import Calendar
+from wildfire_assets.windows.horizon_task import HorizonTask
 
 # The hours that each lasts, and what the monitor then reads.
 FAULTS = {

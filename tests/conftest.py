@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from tests.fakes import Site
 from tests.processes import REFERENCE, ReplayServer
+from tests.tiny_chronos import FORECASTING, TINY
 from wildfire_assets.simulation.server import serve
 
 hypothesis_settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30)
@@ -64,3 +65,18 @@ def page(tmp_path):
         page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: route.abort())
         yield page
         page.screenshot(path=tmp_path / "last.png")
+
+
+@pytest.fixture(scope="session")
+def tiny_chronos(tmp_path_factory):
+    import torch
+    from chronos.chronos2 import Chronos2Model
+    from chronos.chronos2.config import Chronos2CoreConfig
+
+    config = Chronos2CoreConfig(**TINY)
+    config.chronos_pipeline_class = "Chronos2Pipeline"
+    config.chronos_config = FORECASTING | {"use_reg_token": True}
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("chronos")
+    Chronos2Model(config).save_pretrained(folder)
+    return str(folder)

@@ -8,6 +8,8 @@ import polars as pl
 from wildfire_assets.lake.layout import Lake
 from wildfire_assets.lake.views import connect
 from wildfire_assets.pipeline.folds import Windows
+from wildfire_assets.pipeline.graph_results import GraphComparison, GraphMetrics
+from wildfire_assets.pipeline.graph_study import BackboneForecasts, GraphPredictions
 from wildfire_assets.pipeline.ingest import FireStations, Incidents
 from wildfire_assets.pipeline.network_hours import NetworkHours
 from wildfire_assets.pipeline.plan import (
@@ -48,6 +50,10 @@ _STEPS = {
         StudySummary,
         SensorFlags,
         Leaderboard,
+        BackboneForecasts,
+        GraphPredictions,
+        GraphComparison,
+        GraphMetrics,
     )
 }
 UP_TO_THE_LEADERBOARD = [stage for stage in STAGES if stage != "report"]

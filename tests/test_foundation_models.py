@@ -7,17 +7,13 @@ import pytest
 import torch
 
 from tests.test_models import Memory, fitted, path, waves
+from tests.tiny_chronos import FORECASTING, TINY
 from wildfire_assets.lake.tables import Table
 from wildfire_assets.models import lora_steps
 from wildfire_assets.models.chronos import Chronos
 from wildfire_assets.models.interface import Histories, ModelUnavailableError
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.settings import load_settings
-
-QUANTILES = [0.05, *(level / 10 for level in range(1, 10)), 0.95]
-PATCHES = dict.fromkeys(("input_patch_size", "input_patch_stride", "output_patch_size"), 16)
-TINY = {"d_model": 32, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4}
-FORECASTING = PATCHES | {"context_length": 64, "max_output_patches": 2, "quantiles": QUANTILES}
 
 
 @pytest.fixture(scope="module")
@@ -60,18 +56,14 @@ def test_timesfm_equals_its_stock_pipeline(smoky):
     assert forecast.point[24] == pytest.approx(median, rel=1e-4, abs=1e-3)
 
 
-@pytest.fixture(scope="module")
-def tiny_chronos(tmp_path_factory):
-    from chronos.chronos2 import Chronos2Model
-    from chronos.chronos2.config import Chronos2CoreConfig
-
-    config = Chronos2CoreConfig(**TINY)
-    config.chronos_pipeline_class = "Chronos2Pipeline"
-    config.chronos_config = FORECASTING | {"use_reg_token": True}
-    torch.manual_seed(0)
-    folder = tmp_path_factory.mktemp("chronos")
-    Chronos2Model(config).save_pretrained(folder)
-    return str(folder)
+@pytest.mark.parametrize("name", ["chronos2", "timesfm"])
+def test_a_backbone_continues_a_signed_wave_for_96_hours_and_still_serves_the_benchmark(
+    name, smoky
+):
+    model, first = published(name), Histories(smoky.station_id[:2], smoky.context[:2])
+    before, wave = model.predict(first).point[24], 5 * np.sin(np.arange(192) * np.pi / 12)[None] - 9
+    assert np.abs(model.extend(wave[:, :96], 96) - wave[:, 96:]).mean() < 0.5
+    assert np.array_equal(model.predict(first).point[24], before)
 
 
 def test_a_chronos3_checkpoint_runs_and_no_window_sees_another(tmp_path, smoky):

@@ -1,5 +1,3 @@
-import io
-import zipfile
 from datetime import datetime
 
 import pytest
@@ -8,8 +6,12 @@ from hypothesis import strategies as st
 
 from tests.fakes import query
 from tests.uci_files import HEADER, uci_text
+from tests.user_files import files_of, imported, zipped
 from wildfire_assets.cli.studying import run_import
 from wildfire_assets.errors import WildfireError
+from wildfire_assets.lake.layout import Lake
+from wildfire_assets.lake.tables import Stamp, Table
+from wildfire_assets.pipeline.holdings import PM25_FLAGS, read_network
 from wildfire_assets.pipeline.importing import download_beijing
 from wildfire_assets.settings import load_settings
 from wildfire_assets.simulation.server import Reply
@@ -17,25 +19,6 @@ from wildfire_assets.sources import user_files
 
 ROW = "1,2014,1,1,0,{},20,NA,4,300,5,-1.5,1020.5,-9,0,ESE,2.5,North"
 HOURS = "FROM station_hours ORDER BY station_id, time_utc"
-
-
-def imported(tmp_path, *texts, network=None):
-    paths = [tmp_path / f"file{number}.csv" for number in range(len(texts))]
-    for path, text in zip(paths, texts, strict=True):
-        path.write_text(text)
-    run_import(tmp_path / "lake", paths, network)
-    return tmp_path / "lake"
-
-
-def zipped(files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, body in files.items():
-            archive.writestr(name, body)
-    return content.getvalue()
-
-
-def files_of(lake):
-    return {path: path.stat().st_mtime_ns for path in lake.rglob("*.parquet")}
 
 
 def test_a_row_reaches_the_views_in_utc_with_its_station(tmp_path):
@@ -76,8 +59,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (f"{HEADER}\n\n{ROW.format('high')}", r"file1.csv, line 3: pm2.5 is 'high'"),
-        (f"{HEADER}\n{ROW.format('inf')}", "pm2.5 is 'inf'"),
+        (f"{HEADER}\n\n{ROW.format('high')}", r"file1.csv, line 3: PM2.5 is 'high'"),
+        (f"{HEADER}\n{ROW.format('inf')}", "PM2.5 is 'inf'"),
         (f"{HEADER}\n{ROW.format('1,5')}", "line 2: it has 19 fields"),
         (f"{HEADER}\n{ROW.format(1)[:-9]}", "line 2: it has 17 fields"),
         (f"{HEADER}\n{ROW}".replace(",", ";").format("1,023"), "one kind of decimal mark"),
@@ -90,8 +73,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(
         ),
         ("station,latitude,longitude\nNorth,116,40", "latitude is '116'"),
         ("station,latitude,longitude\nSOUTH,40,116", "letter case: SOUTH, South"),
-        ("a,b\n1,2", "no UTF-8 CSV file"),
-        ("", "no UTF-8 CSV file"),
+        ("a,b\n1,2", "no known layout"),
+        ("", "no known layout"),
     ],
 )
 def test_a_bad_file_is_named_and_nothing_of_its_import_is_kept(tmp_path, text, cause):
@@ -127,10 +110,35 @@ def test_uci_s_zip_within_a_zip_is_read_from_a_file_or_a_server(tmp_path, site, 
 
 
 def test_a_file_past_the_limit_and_an_unsafe_network_are_refused(tmp_path, monkeypatch):
-    for network, cause in (("../x", "letters, digits"), ("California", "the crawler's")):
+    for network, cause in (("../x", "letters, digits"), ("Simulated", "the demo's")):
         with pytest.raises(WildfireError, match=cause):
             imported(tmp_path, uci_text(), network=network)
-    monkeypatch.setattr(user_files, "LARGEST_FILE_BYTES", 1000)
-    with pytest.raises(WildfireError, match="The limit is 1,000"):
-        imported(tmp_path, uci_text())
+    for limit, size in (("LARGEST_LOADED_BYTES", 2000), ("LARGEST_STREAMED_BYTES", 1000)):
+        monkeypatch.setattr(user_files, limit, size)
+        with pytest.raises(WildfireError, match=f"The limit is {size:,}"):
+            imported(tmp_path, uci_text())
     assert not (tmp_path / "lake").exists()
+
+
+def test_a_full_disk_leaves_the_lake_as_it_was(tmp_path, monkeypatch):
+    before, outcomes = files_of(lake := imported(tmp_path, uci_text())), iter([None])
+
+    def fsync(_):
+        if next(outcomes, "full"):
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr("os.fsync", fsync)
+    with pytest.raises(OSError, match="No space"):
+        imported(tmp_path, uci_text("East"))
+    assert files_of(lake) == before
+
+
+def test_hours_stored_without_a_grade_count_as_official(tmp_path):
+    table = Table(
+        Lake.open(lake := imported(tmp_path, uci_text("NorthPark"))), "imported_hours", "beijing"
+    )
+    table.write(table.read().drop(PM25_FLAGS), Stamp("", "content", {"rows": 30}))
+    first = query(lake, "SELECT time_utc, pm25 FROM station_hours ORDER BY 1")
+    assert read_network(table.lake, "beijing").hours.shape == (30, 14)
+    imported(tmp_path, "12/31/13|16:00|NorthPark|Park|-8|PM2.5|UG/M3|77|Agency", network="beijing")
+    assert query(lake, "SELECT time_utc, pm25 FROM station_hours ORDER BY 1") == first

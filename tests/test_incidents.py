@@ -143,10 +143,10 @@ def test_a_resaved_archive_reads_the_same(resave):
     [
         (b"<html>Checking your browser</html>", "not CAL FIRE's"),
         (b"", "not CAL FIRE's"),
-        (incident_archive([fire()])[:-30], "cut off"),
+        (incident_archive([fire()])[:-30], "line 2: it has 1. fields"),
         (b'{"features": [{"prop', "cut off"),
         (incident_archive([fire(date_created="1/2/21 3:00")]), "'1/2/21 3:00'"),
-        (incident_archive([fire(latitude="39,5")]), "incident_latitude of Oak Fire"),
+        (incident_archive([fire(latitude="39,5")]), "line 2: incident_latitude is '39,5'"),
     ],
 )
 def test_a_broken_archive_is_refused_with_its_cause(body, cause):

@@ -64,3 +64,11 @@ def test_time_moe_s_adapter_resumes_lowers_its_loss_and_changes_the_forecast(che
 def test_another_model_s_checkpoint_is_refused(checkpoints):
     with pytest.raises(ModelUnavailableError, match="is no timer checkpoint"):
         path(fitted("timer", timer_checkpoint=checkpoints["sundial_checkpoint"]))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_is_a_backbone_for_96_signed_hours(checkpoints, family):
+    context = np.random.default_rng(0).normal(-50, 1, (2, 96))
+    paths = fitted(family, **checkpoints).extend(context, 96)
+    assert paths.shape == (2, 96)
+    assert paths.mean() < 0

@@ -17,8 +17,7 @@ from wildfire_assets.models.interface import Histories
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.models.smokecast_features import features_at
 from wildfire_assets.pipeline.fitting import Fit
-from wildfire_assets.pipeline.ingest import read_fires, read_panel
-from wildfire_assets.pipeline.network_hours import read_stations
+from wildfire_assets.pipeline.holdings import read_fires, read_panel, read_stations
 from wildfire_assets.pipeline.predicting import Predictions
 from wildfire_assets.scoring.aqi import AQI_THRESHOLDS
 from wildfire_assets.scoring.warning_cuts import FIXED_CUT, choose_cut

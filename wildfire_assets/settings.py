@@ -15,6 +15,7 @@ from wildfire_assets.lake.layout import DEFAULT_LAKE
 PST_OFFSET = timedelta(hours=-8)
 FIRST_YEAR = 2013  # CAL FIRE's archive begins here.
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+NAME_PATTERN = r"^[a-z][a-z0-9_]{0,39}$"
 _CHECKPOINT = "A Hugging Face model name or a local folder."
 
 
@@ -39,9 +40,21 @@ class Settings(BaseSettings):
     )
     study_network: str = Field(
         "beijing",
-        pattern=r"^[a-z][a-z0-9_]{0,39}$",
+        pattern=NAME_PATTERN,
         description="The multi-horizon study's network.",
     )
+    graph_network: str = Field("weather", pattern=NAME_PATTERN, description="The graph study's.")
+    graph_variable: str = Field(
+        "temperature_c", pattern=r"^\w{1,80}$", description="The graph study's variable."
+    )
+    graph_backbone: str = Field(
+        "chronos2", description="The model that the graph adapter corrects."
+    )
+    graph_horizon_h: int = Field(24, description="The graph study's horizon: 24 or 96.")
+    graph_stride_h: int = Field(25, ge=1, description="Hours between the graph study's origins.")
+    graph_region: str | None = Field(None, description="South,west,north,east, in degrees.")
+    graph_neighbours: int = Field(16, ge=1, description="Edges that a station keeps in a graph.")
+    graph_epochs: int = Field(20, ge=1, description="Most epochs of the graph adapter.")
     max_concurrency: int = Field(4, ge=1, le=32, description="Requests in flight at once.")
     request_interval_s: float = Field(
         2, ge=0, le=3600, description="Seconds between the starts of two requests."
@@ -52,7 +65,7 @@ class Settings(BaseSettings):
         description="Fetch whole years near fires ('year'), the fires' spans ('incident'), or "
         "whole years at every station ('network').",
     )
-    offline: bool = Field(False, description="Forecast from what the lake holds.")
+    offline: bool = Field(False, description="Work from what the lake holds.")
     report_fire: str | None = Field(None, description="The report's held-out fire: a name or id.")
     today: date | None = Field(None, description="Replay the start of a past date (YYYY-MM-DD).")
     seed: int = Field(0, ge=0, lt=2**32, description="Seeds the trained models.")

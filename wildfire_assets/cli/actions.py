@@ -14,7 +14,17 @@ from wildfire_assets.cli.forecasting import run_forecast, run_report
 from wildfire_assets.cli.running import CRAWLING_STAGES, carry_out
 from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.layout import Lake
+from wildfire_assets.lake.tables import Table
 from wildfire_assets.models.registry import DEFAULT_MODELS, OFFLINE_MODELS
+from wildfire_assets.panel.incidents import EARLIEST_START
+from wildfire_assets.pipeline.folds import IncidentWindows
+from wildfire_assets.pipeline.holdings import (
+    IMPORTED_HOURS,
+    choosing_network,
+    read_fires,
+    read_stations,
+    smoke_network,
+)
 from wildfire_assets.pipeline.plan import STAGES, Plan, chosen_names
 from wildfire_assets.settings import Settings, load_settings
 from wildfire_assets.simulation import season
@@ -27,6 +37,8 @@ _DEMO_EPOCHS = 3
 def run_ingest(settings: Settings, years: str | None) -> None:
     wanted = chosen_years(years, settings)
     lake = Lake.create(settings.lake, simulated=settings.simulated)
+    if (network := smoke_network(lake)) != lake.network:
+        raise WildfireError(f"This lake is on the imported network {network}. Give another --lake.")
     carry_out(Plan(lake, settings, wanted), CRAWLING_STAGES)
 
 
@@ -37,6 +49,7 @@ def run_benchmark(
     models: str | None,
     folds: str | None,
     *,
+    network: str | None = None,
     crawl: bool = True,
     report: bool = True,
 ) -> None:
@@ -45,7 +58,8 @@ def run_benchmark(
         chosen_names(protocol, PROTOCOLS, "protocol"),
     )
     names = chosen_models(models, OFFLINE_MODELS if settings.simulated else DEFAULT_MODELS)
-    possible = chosen_years(None, settings) if "forward" in protocols else range(FOLD_COUNT)
+    tested_years = range(EARLIEST_START.year, settings.last_published_day.year + 1)
+    possible = tested_years if "forward" in protocols else range(FOLD_COUNT)
     numbers = None if folds is None else chosen_numbers(folds, possible, "--folds")
     if not crawl:
         Lake.open(settings.lake)
@@ -53,7 +67,23 @@ def run_benchmark(
     stages = [stage for stage in STAGES if crawl or stage not in CRAWLING_STAGES]
     if not (names and report):
         stages.remove("report")
-    carry_out(Plan(lake, settings, wanted_years, protocols, names, numbers), stages)
+    with choosing_network(lake, network, offline=not crawl):
+        carry_out(Plan(lake, settings, wanted_years, protocols, names, numbers), stages)
+        _require_windows(lake, protocols)
+
+
+def _require_windows(lake: Lake, protocols: list[str]) -> None:
+    """An imported lake can lack any of four things. Name the first."""
+    tables = [Table(lake, IncidentWindows.name, protocol) for protocol in protocols]
+    if not lake.partitions(IMPORTED_HOURS) or any(t.stamp().facts["rows"] for t in tables):
+        return
+    if read_fires(lake).is_empty():
+        cause = "the lake has no fires. Import CAL FIRE's archive, or a table of fires"
+    elif read_stations(lake)["latitude"].count() == 0:
+        cause = "no station has coordinates. Import a list of the stations"
+    else:
+        cause = "no station within 100 km of a burning fire has 72 hours of PM2.5 without a gap"
+    raise WildfireError(f"There is nothing to score: {cause}.")
 
 
 def run_night(settings: Settings) -> None:
@@ -98,7 +128,7 @@ def lake_settings(root: Path, *, simulated: bool, **given: Any) -> AbstractConte
 
 
 @contextmanager
-def _simulated_settings(root: Path, today: str | None = None, **given: Any) -> Iterator[Settings]:
+def _simulated_settings(root: Path, **given: Any) -> Iterator[Settings]:
     with serve(SimulatedServices(season.simulate_season())) as url:
         yield load_settings(
             lake=root,
@@ -106,7 +136,7 @@ def _simulated_settings(root: Path, today: str | None = None, **given: Any) -> I
             aqmis_url=url,
             calfire_url=url,
             request_interval_s=0,
-            today=today or season.DEMO_DAY,
+            today=season.DEMO_DAY,
             max_epochs=_DEMO_EPOCHS,
             nightly_models=",".join(OFFLINE_MODELS),
             **given,

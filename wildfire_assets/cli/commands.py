@@ -34,6 +34,10 @@ Scope = Annotated[
 Concurrency = Annotated[int | None, Option(help="Requests in flight at once. Default: 4.")]
 Interval = Annotated[float | None, Option(help="Seconds between requests. Default: 2.")]
 Today = Annotated[str | None, Option(help="Replay the start of a past date, as YYYY-MM-DD.")]
+Network = Annotated[
+    str | None,
+    Option(parser=str.lower, metavar="NAME", help="An imported network, if several have PM2.5."),
+]
 Models = Annotated[
     str | None, Option(help="Models, such as persistence,bilstm. `none` stops at the windows.")
 ]
@@ -81,6 +85,7 @@ def run(
         str | None, Option(help="Folds, such as 0,1; years under forward. Default: all.")
     ] = None,
     crawl: Annotated[bool, Option(help="Ingest first. Without it, work offline.")] = True,
+    network: Network = None,
     scope: Scope = None,
     lake: LakeOption = DEFAULT_LAKE,
     max_concurrency: Concurrency = None,
@@ -104,12 +109,13 @@ def run(
         max_epochs=max_epochs,
         workers=workers,
     )
-    run_benchmark(settings, years, protocol, models, folds, crawl=crawl)
+    run_benchmark(settings, years, protocol, models, folds, network=network, crawl=crawl)
 
 
 @app.command()
 def forecast(
     crawl: Annotated[bool, Option(help="Fetch the latest hours. Without it, work offline.")] = True,
+    network: Network = None,
     lake: LakeOption = DEFAULT_LAKE,
     max_concurrency: Concurrency = None,
     request_interval_s: Interval = None,
@@ -126,7 +132,7 @@ def forecast(
         request_interval_s=request_interval_s,
         today=today,
     )
-    run_forecast(settings)
+    run_forecast(settings, network)
 
 
 @app.command()
@@ -149,14 +155,22 @@ def report(
 
 @app.command("import")
 def import_files(
-    paths: Annotated[list[Path], Argument(help="CSV files, zips or folders.")],
-    network: Annotated[str | None, Option(help="Default: beijing, for UCI's files.")] = None,
+    paths: Annotated[
+        list[Path], Argument(help="CSV, Excel, Parquet or JSON files, zips or folders.")
+    ],
+    network: Annotated[
+        str | None,
+        Option(help="Default: california, us, beijing or meteonet by the layout, or imported."),
+    ] = None,
+    timezone: Annotated[
+        str | None, Option(help="The zone of times that name none, such as America/Denver.")
+    ] = None,
     lake: LakeOption = DEFAULT_LAKE,
 ) -> None:
-    """Read UCI's Beijing files, and tables of station, latitude and longitude, into the panel."""
+    """Read readings, stations and fires from AQMIS, CAL FIRE, EPA, AirNow or your own tables."""
     from wildfire_assets.cli.studying import run_import
 
-    run_import(lake, paths, network)
+    run_import(lake, paths, network, timezone)
 
 
 @study.command()
@@ -177,6 +191,39 @@ def beijing(
 
     name = network and network.strip().lower()
     run_study(load_settings(lake=lake, study_network=name, workers=workers), models)
+
+
+@study.command()
+def graph(
+    network: Annotated[
+        str | None, Option(help="Any network in the lake. Default: weather.")
+    ] = None,
+    variable: Annotated[str | None, Option(help="Such as pm25. Default: temperature_c.")] = None,
+    backbone: Annotated[str | None, Option(help="Any zero-shot model. Default: chronos2.")] = None,
+    horizon: Annotated[int | None, Option(help="24, the default, or 96 hours.")] = None,
+    variants: Annotated[
+        str | None,
+        Option(help="Default: `all` at 24 hours, and recent_observations at 96. Or `none`."),
+    ] = None,
+    stride: Annotated[int | None, Option(help="Hours between origins. Default: 25.")] = None,
+    region: Annotated[str | None, Option(help="Only stations in south,west,north,east.")] = None,
+    lake: LakeOption = DEFAULT_LAKE,
+    workers: Annotated[int | None, Option(help="Trainings at once. Default: one a core.")] = None,
+) -> None:
+    """Correct a frozen foundation model across stations, and compare it with baselines."""
+    from wildfire_assets.cli.studying import run_graph_study
+    from wildfire_assets.settings import load_settings
+
+    names = {"network": network, "variable": variable, "backbone": backbone}
+    settings = load_settings(
+        lake=lake,
+        workers=workers,
+        graph_horizon_h=horizon,
+        graph_stride_h=stride,
+        graph_region=region,
+        **{f"graph_{kind}": name and name.strip().lower() for kind, name in names.items()},
+    )
+    run_graph_study(settings, variants)
 
 
 @app.command()
@@ -204,16 +251,22 @@ def ui(
 def sql(
     query: Annotated[str, Argument(help="One query. 'SHOW TABLES' lists the views.")],
     format: Annotated[Literal["table", "csv", "json"], Option()] = "table",
+    output: Annotated[Path | None, Option(help="Write a .csv or .parquet file instead.")] = None,
     lake: LakeOption = DEFAULT_LAKE,
     demo: Demo = False,
 ) -> None:
     """Run read-only SQL over the lake's views."""
-    from wildfire_assets.lake.views import run_query
+    from wildfire_assets.lake.views import query_table, run_query
     from wildfire_assets.reports.query_output import write_csv, write_json, write_table
 
     opened = Lake.open(lake / DEMO_FOLDER if demo else lake)
     if opened.simulated:
         print("This lake holds SIMULATED data.", file=sys.stderr)
+    if output:
+        from wildfire_assets.reports.export import export, export_path
+
+        export(path=export_path(output), table=query_table(opened, query))
+        return
     write = {"table": write_table, "csv": write_csv, "json": write_json}[format]
     with run_query(opened, query) as (columns, rows):
         write(columns, rows, sys.stdout)

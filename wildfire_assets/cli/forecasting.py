@@ -9,20 +9,24 @@ from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.layout import Lake
 from wildfire_assets.lake.tables import Table
 from wildfire_assets.pipeline.forecasting import WARNINGS_CSV, WARNINGS_GEOJSON, LatestForecast
-from wildfire_assets.pipeline.ingest import StationHours
+from wildfire_assets.pipeline.holdings import choosing_network, panel_contents
 from wildfire_assets.pipeline.plan import FORECAST_STAGE, Plan
-from wildfire_assets.pipeline.report import REPORT_FILE, Report
-from wildfire_assets.pipeline.study_results import StudySummary
+from wildfire_assets.pipeline.report import REPORT_FILE, Report, has_something_to_report
 from wildfire_assets.reports.outlook import THRESHOLD_NOTE, clock, station_outlooks, warning_rows
 from wildfire_assets.reports.query_output import write_table
 from wildfire_assets.settings import Settings
 
 
-def run_forecast(settings: Settings) -> None:
+def run_forecast(settings: Settings, network: str | None = None) -> None:
     if settings.offline:
         Lake.open(settings.lake)
     lake = Lake.create(settings.lake, simulated=settings.simulated)
-    is_empty = not (settings.offline or lake.partitions(StationHours.name))
+    with choosing_network(lake, network, offline=settings.offline):
+        _forecast(lake, settings)
+
+
+def _forecast(lake: Lake, settings: Settings) -> None:
+    is_empty = not (settings.offline or panel_contents(lake))
     if is_empty:
         print("The lake is empty, so the years to train on are crawled first.", file=sys.stderr)
     table = Table(lake, LatestForecast.name)
@@ -37,11 +41,12 @@ def run_forecast(settings: Settings) -> None:
 
 def run_report(settings: Settings, output: Path | None) -> None:
     lake = Lake.open(settings.lake)
-    if not any(lake.partitions(step.name) for step in (StationHours, StudySummary)):
+    if not has_something_to_report(lake):
         raise WildfireError("The lake has nothing to report. Run `wildfire-assets ingest` first.")
     carry_out(Plan(lake, settings), ["report"])
     path = output or lake.root / REPORT_FILE
-    path.write_text(Table(lake, Report.name).read().item(), encoding="utf-8")
+    if output or not path.exists():
+        path.write_text(Table(lake, Report.name).read().item(), encoding="utf-8")
     print(path)
 
 

@@ -7,25 +7,32 @@ from pathlib import Path
 from wildfire_assets.cli.running import carry_out
 from wildfire_assets.lake.layout import Lake
 from wildfire_assets.lake.tables import Table
+from wildfire_assets.models.graph_designs import RECENT, VARIANTS
+from wildfire_assets.pipeline.backbones import backbone_spec
+from wildfire_assets.pipeline.graph_results import GraphMetrics, graph_results
+from wildfire_assets.pipeline.holdings import IMPORTED_HOURS, network_contents
 from wildfire_assets.pipeline.importing import (
-    IMPORTED_HOURS,
+    apply_import,
     check_import,
     download_beijing,
-    import_network,
-    network_contents,
+    file_summary,
 )
-from wildfire_assets.pipeline.plan import Plan, chosen_names
+from wildfire_assets.pipeline.plan import GRAPH_STAGES, Plan, chosen_names
 from wildfire_assets.pipeline.report import REPORT_FILE
 from wildfire_assets.pipeline.study import PAPER_MODELS, STUDY_MODELS
 from wildfire_assets.pipeline.study_results import study_results
-from wildfire_assets.reports.leaderboard import markdown_table
-from wildfire_assets.settings import Settings
+from wildfire_assets.reports.leaderboard import Captioned, markdown_table
+from wildfire_assets.settings import Settings, load_settings
 from wildfire_assets.sources import uci_beijing
 from wildfire_assets.sources.user_files import Found, read_paths
+from wildfire_assets.sources.user_times import known_zone
+from wildfire_assets.windows.graph_task import GRAPH_HORIZONS_H, TEST, TRAIN, VALIDATION
 
 
-def run_import(root: Path, paths: Sequence[Path], network: str | None) -> None:
-    _import(root, read_paths(paths), network)
+def run_import(
+    root: Path, paths: Sequence[Path], network: str | None, timezone: str | None = None
+) -> None:
+    _import(root, read_paths(paths, None if timezone is None else known_zone(timezone)), network)
 
 
 def run_study(settings: Settings, models: str | None) -> None:
@@ -44,17 +51,29 @@ def run_study(settings: Settings, models: str | None) -> None:
     plan = Plan(lake, settings, models=STUDY_MODELS if "all" in names else names)
     carry_out(plan, ["study", "study_checks", "report"])
     results = study_results(lake, network)
-    for caption, header, rows in results.tables() if results else ():
+    _print_tables(lake, results.tables() if results else [])
+
+
+def run_graph_study(settings: Settings, variants: str | None) -> None:
+    lake = Lake.open(settings.lake)
+    scores = GraphMetrics(lake, settings)
+    text = variants or ("all" if scores.horizon_h == min(GRAPH_HORIZONS_H) else RECENT)
+    names = chosen_names(text, ["all", "none", *VARIANTS], "variant")
+    backbone_spec(settings)
+    for block in (TRAIN, VALIDATION, TEST):  # Refused now, and not after the backbone has run.
+        scores.task.block(block, scores.horizon_h)
+    plan = Plan(lake, settings, variants=list(VARIANTS) if "all" in names else names)
+    carry_out(plan, [*GRAPH_STAGES, "report"])
+    _print_tables(lake, graph_results(lake, scores.table.partition).tables())
+
+
+def _print_tables(lake: Lake, tables: list[Captioned]) -> None:
+    for caption, header, rows in tables:
         print(f"\n{caption}\n\n{markdown_table(header, rows)}")
     print(f"\nThese tables and the figures are in {lake.root / REPORT_FILE}")
 
 
 def _import(root: Path, found: Found, network: str | None) -> None:
-    name, measurements = check_import(found, network)
-    summary = import_network(Lake.create(root), name, measurements)
-    for kind, by_file in (("hours", found.hours), ("stations", found.stations)):
-        for file, frame in by_file.items():
-            print(f"Read {frame.height:,} {kind} from {file}")
-    for file, reason in found.set_aside.items():
-        print(f"Set aside {file}: {reason}")
-    print(*summary, sep="\n")
+    settings, checked = load_settings(lake=root), check_import(found, network)
+    summary = apply_import(Lake.create(root), settings, checked)
+    print(*file_summary(found), *summary, sep="\n")

@@ -4,7 +4,7 @@ import json
 import os
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from wildfire_assets.errors import WildfireError
 FORMAT_VERSION = 1
 DEFAULT_LAKE = Path("data_lake")
 UNPARTITIONED = "all"
+CRAWLED_NETWORK = "california"
 _MARKER = "lake.json"
 _ABANDONED_AFTER_S = 3600
 
@@ -60,7 +61,8 @@ class Lake:
 
     @property
     def network(self) -> str:
-        return "simulated" if self.simulated else "california"
+        """The one that is crawled."""
+        return "simulated" if self.simulated else CRAWLED_NETWORK
 
     def table_path(self, asset: str, partition: str = UNPARTITIONED) -> Path:
         return self.root / asset / f"{partition}.parquet"
@@ -70,17 +72,24 @@ class Lake:
 
     def write(self, path: Path, content: bytes) -> None:
         """Replace `path` whole or not at all, whatever kills the process or fills the disk."""
-        draft = self.root / ".drafts" / uuid.uuid4().hex
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
+        self.write_together({path: content})
+
+    def write_together(self, contents: Mapping[Path, bytes]) -> None:
+        """No file is replaced until all are on the disk."""
+        drafts = {path: self.root / ".drafts" / uuid.uuid4().hex for path in contents}
         try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            for path, draft in drafts.items():
+                draft.parent.mkdir(parents=True, exist_ok=True)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with draft.open("wb") as file:
+                    file.write(contents[path])
+                    file.flush()
+                    os.fsync(file.fileno())
+            for path, draft in drafts.items():
+                draft.replace(path)
         finally:
-            draft.unlink(missing_ok=True)
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
 
     def remove_abandoned_drafts(self) -> None:
         for draft in (self.root / ".drafts").glob("*"):

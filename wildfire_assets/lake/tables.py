@@ -55,7 +55,7 @@ class Table:
                 raise WildfireError(f"{self.path} is damaged. Delete it, and run again.") from None
 
     def write(self, frame: pl.DataFrame, stamp: Stamp) -> None:
-        self.lake.write(self.path, to_parquet(frame, {_FOOTER_KEY: json.dumps(asdict(stamp))}))
+        self.lake.write(self.path, to_parquet(frame, stamp))
 
     def _open(self) -> io.BufferedReader:
         # One handle keeps a reader on one version while a writer renames the next into place.
@@ -73,7 +73,7 @@ def stored_tables(lake: Lake, asset: str) -> list[Table]:
     return [Table(lake, asset, partition) for partition in lake.partitions(asset)]
 
 
-def to_parquet(frame: pl.DataFrame, footer: dict[str, str] | None = None) -> bytes:
+def to_parquet(frame: pl.DataFrame, stamp: Stamp) -> bytes:
     buffer = io.BytesIO()
-    frame.write_parquet(buffer, metadata=footer)
+    frame.write_parquet(buffer, metadata={_FOOTER_KEY: json.dumps(asdict(stamp))})
     return buffer.getvalue()

@@ -6,21 +6,28 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.layout import Lake
 
+if TYPE_CHECKING:
+    import polars as pl
+
 
 @dataclass(frozen=True)
 class View:
-    """`query` reads `stored`: the files that match `files`, with at least the given `columns`."""
+    """`query` reads `stored`: the files that match `files`, with at least the given `columns`.
+
+    `overlap_query` takes its place where hours have been imported into the crawled network.
+    """
 
     files: str
     columns: str
     query: str = "FROM stored"
+    overlap_query: str | None = None
 
 
 _PLACE = "name TEXT, latitude DOUBLE, longitude DOUBLE"
@@ -36,12 +43,22 @@ VIEWS = {
     "stations": View(
         "stations/* imported_stations/*",
         f"network TEXT, station_id TEXT, {_PLACE}, elevation_m DOUBLE, timezone TEXT, year INT",
-        """SELECT * EXCLUDE (year) FROM stored
-        QUALIFY row_number() OVER (PARTITION BY network, station_id ORDER BY year DESC) = 1""",
+        # Of each fact, what the newest site list says, or else an import.
+        r"""SELECT network, station_id,
+            arg_max(COLUMNS(* EXCLUDE (network, station_id, year)), coalesce(year, 0)) AS '\0'
+        FROM stored GROUP BY ALL""",
     ),
     "station_hours": View(
         "station_hours/* imported_hours/*",
-        "network TEXT, station_id TEXT, time_utc TIMESTAMP, pm25 DOUBLE",
+        """network TEXT, station_id TEXT, time_utc TIMESTAMP, pm25 DOUBLE, is_preliminary BOOL,
+        is_non_reference BOOL""",
+        "SELECT * EXCLUDE (is_non_reference) FROM stored",
+        # Official before preliminary, and then crawled, where `is_non_reference` is null.
+        r"""SELECT network, station_id, time_utc, arg_min(
+            COLUMNS(* EXCLUDE (network, station_id, time_utc, is_non_reference)),
+            2 * coalesce(is_preliminary, false)::INT + (is_non_reference NOT NULL)::INT
+        ) AS '\0'
+        FROM stored GROUP BY ALL""",
     ),
     "incidents": View(
         "incidents/*",
@@ -108,7 +125,7 @@ VIEWS = {
         f"{_SCORE}, horizon_h INT, metric TEXT, mean DOUBLE, sd DOUBLE, pooled DOUBLE",
     ),
     "metrics": View(
-        "metrics/*/* study_metrics/*",
+        "metrics/*/* study_metrics/* graph_metrics/*",
         f"{_SCORE}, fold INT, horizon_h INT, metric TEXT, value DOUBLE",
         """FROM stored UNION ALL BY NAME
         SELECT study, network, variable, protocol, model, backbone, variant, seed, horizon_h,
@@ -127,28 +144,42 @@ def connect(lake: Lake, query: str | None = None) -> duckdb.DuckDBPyConnection:
     wanted = set(VIEWS) if query is None or lists_tables else words & set(VIEWS)
     if "metrics" in wanted:
         wanted.add("leaderboard")
+    overlaps = lake.table_path("imported_hours", lake.network).exists()
     for name, view in VIEWS.items():
         if name in wanted:
-            database.execute(
-                f"CREATE VIEW {name} AS WITH stored AS ({_stored(lake, view)}) {view.query}"
-            )
+            own = (overlaps and view.overlap_query) or view.query
+            database.execute(f"CREATE VIEW {name} AS WITH stored AS ({_stored(lake, view)}) {own}")
     return database
 
 
 @contextmanager
-def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
-    """Yield the column names and the rows of a query, which may only read."""
+def reading(lake: Lake, query: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A connection for a user's query, which may only read."""
     try:
         statements = duckdb.extract_statements(query)
         if not statements or not all(map(_only_reads, statements)):
             raise WildfireError("Only queries that read, such as SELECT or DESCRIBE, are allowed.")
         with connect(lake, query) as database:
-            database.execute(query)
-            batches = iter(lambda: database.fetchmany(10_000), [])
-            yield [column[0] for column in database.description], chain.from_iterable(batches)
+            yield database
     except duckdb.Error as error:
         hint = f"\nThe views are: {', '.join(VIEWS)}." if "Table with name" in str(error) else ""
         raise WildfireError(f"{error}{hint}") from None
+
+
+@contextmanager
+def run_query(lake: Lake, query: str) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """Yield the column names and the rows."""
+    with reading(lake, query) as database:
+        database.execute(query)
+        batches = iter(lambda: database.fetchmany(10_000), [])
+        yield [column[0] for column in database.description], chain.from_iterable(batches)
+
+
+def query_table(lake: Lake, query: str) -> "pl.DataFrame":
+    import polars as pl  # `sql` starts faster without it.
+
+    with reading(lake, query) as database:
+        return pl.DataFrame(database.sql(query))
 
 
 def _only_reads(statement: duckdb.Statement) -> bool:

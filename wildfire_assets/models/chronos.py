@@ -1,14 +1,15 @@
 """Zero-shot Chronos, on the native scale."""
 
 import math
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from wildfire_assets.models.interface import Forecast, Histories, ModelUnavailableError
-from wildfire_assets.models.pretrained import PretrainedForecaster, median_forecast
+from wildfire_assets.models.interface import ModelUnavailableError, Values
+from wildfire_assets.models.pretrained import Paths, PretrainedForecaster
 from wildfire_assets.models.torch_runtime import best_device
 from wildfire_assets.windows.protocols import TARGET_HOURS
 
@@ -18,15 +19,28 @@ BATCH_SIZE = 128
 class Chronos(PretrainedForecaster):
     family = "chronos2"
 
-    def predict(self, histories: Histories) -> Forecast:
+    def paths(self, context: Values, hours: int, *, signed: bool = False) -> Paths:
+        return self._run(self.pipeline, context[:, None], hours)
+
+    def extend_together(self, groups: Sequence[Values], hours: int) -> Values:
+        """Each group is `[series, hour]`, and is forecast as one multivariate series."""
+        levels, values = self._run(self._whole_pipeline, groups, hours)
+        return values[:, list(levels).index(0.5)]
+
+    def _run(self, pipeline: Any, groups: Iterable[Values], hours: int) -> Paths:
         torch.set_num_threads(self.settings.threads_per_worker)
-        series = torch.tensor(histories.context, dtype=torch.float32).unsqueeze(1)
+        for layer in pipeline.model.modules():
+            if isinstance(layer, _FutureOnly):
+                layer.future_tokens = future_patches(pipeline.model, hours)
+        series = [torch.tensor(group, dtype=torch.float32) for group in groups]
         with torch.inference_mode():
             # Cross-learning, Chronos-3's default, would let a window see its future in another.
-            paths = self.pipeline.predict(
-                series, TARGET_HOURS, batch_size=BATCH_SIZE, cross_learning=False
-            )
-        return median_forecast(self.pipeline.quantiles, torch.cat(paths).numpy())
+            paths = pipeline.predict(series, hours, batch_size=BATCH_SIZE, cross_learning=False)
+        return Paths(pipeline.quantiles, torch.cat(paths).numpy())
+
+    @cached_property
+    def _whole_pipeline(self) -> Any:
+        return self.stock_pipeline()
 
     @cached_property
     def pipeline(self) -> Any:
@@ -65,8 +79,8 @@ def skip_unread_tokens(model: Any) -> None:
     last[2] = _FutureOnly(last[2], future_patches(model))
 
 
-def future_patches(model: Any) -> int:
-    return math.ceil(TARGET_HOURS / int(model.chronos_config.output_patch_size))
+def future_patches(model: Any, hours: int = TARGET_HOURS) -> int:
+    return math.ceil(hours / int(model.chronos_config.output_patch_size))
 
 
 class Attended(tuple[Tensor]):

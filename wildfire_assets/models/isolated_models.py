@@ -10,16 +10,15 @@ from wildfire_assets.models.interface import Checkpoint, Examples, Forecast, His
 from wildfire_assets.models.isolated import call_isolated
 from wildfire_assets.models.lora import LoraForecaster, Trainer
 from wildfire_assets.models.lora_steps import Budget
-from wildfire_assets.models.pretrained import PretrainedForecaster, median_forecast
+from wildfire_assets.models.pretrained import Paths, PretrainedForecaster
 from wildfire_assets.models.scaling import SiteScaler
+from wildfire_assets.windows.protocols import TARGET_HOURS
 
 
 class IsolatedForecaster(PretrainedForecaster):
-    def predict(self, histories: Histories) -> Forecast:
-        answer = self.call(histories.context)
-        if answer["levels"]:
-            return median_forecast(answer["levels"], answer["paths"].numpy())
-        return Forecast.from_path(np.maximum(answer["paths"].numpy(), 0))
+    def paths(self, context: Values, hours: int, *, signed: bool = False) -> Paths:
+        answer = self.call(context, hours=hours)
+        return Paths(answer["levels"], answer["paths"].numpy().reshape(len(context), -1, hours))
 
     def call(self, context: Values, **request: Any) -> Any:
         return call_isolated(
@@ -62,8 +61,13 @@ class TimeMoe(IsolatedForecaster):
 
     def predict(self, histories: Histories) -> Forecast:
         scores = self.scaler.standardize(histories, histories.context)
-        paths = self.call(scores, adapter=self.adapter or None)["paths"].numpy()
+        paths = self.call(scores, hours=TARGET_HOURS, adapter=self.adapter or None)["paths"].numpy()
         return Forecast.from_path(self.scaler.restore(histories, paths))
+
+    def extend(self, context: Values, hours: int) -> Values:
+        """Outside a fold, each context gives its own scale."""
+        mean, sd = context.mean(1, keepdims=True), context.std(1, keepdims=True).clip(1e-5)
+        return np.asarray(super().extend((context - mean) / sd, hours) * sd + mean)
 
 
 class TimeMoeLora(LoraForecaster, TimeMoe):

@@ -19,7 +19,6 @@ from wildfire_assets.models.lora_steps import (
     train_to_next_checkpoint,
 )
 from wildfire_assets.models.torch_runtime import best_device, from_bytes, to_bytes
-from wildfire_assets.windows.protocols import CONTEXT_HOURS, TARGET_HOURS
 
 REQUEST, ANSWER = "request.pt", "answer.pt"
 ARCHITECTURES = {
@@ -67,42 +66,42 @@ def _forecast(model: Any, request: dict[str, Any]) -> dict[str, Any]:
     """`paths` is [window, level, hour], or [window, hour] for a model without `levels`."""
     if adapter := request.get("adapter"):
         merge_adapters(model, _TIME_MOE_ADAPTED, adapter)
-    family = request["family"]
+    family, hours = request["family"], request["hours"]
     predict = {"moirai2": _moirai2, "time_moe": _time_moe, "timer": _timer, "sundial": _sundial}
     torch.manual_seed(0)
     with torch.no_grad():
         batches = request["context"].to(best_device()).split(_BATCH_SIZE)
-        paths = torch.cat([predict[family](model, batch) for batch in batches]).cpu()
+        paths = torch.cat([predict[family](model, batch, hours) for batch in batches]).cpu()
     levels = _DECILES if family == "sundial" else list(getattr(model, "quantile_levels", []))
     return {"paths": paths, "levels": levels}
 
 
-def _moirai2(model: Any, context: Tensor) -> Any:
+def _moirai2(model: Any, context: Tensor, hours: int) -> Any:
     from sktime.libs.uni2ts.moirai2_forecast import Moirai2Forecast
 
-    forecaster = Moirai2Forecast(TARGET_HOURS, 1, 0, 0, CONTEXT_HOURS, module=model)
+    forecaster = Moirai2Forecast(hours, 1, 0, 0, context.shape[1], module=model)
     is_observed = torch.ones_like(context, dtype=torch.bool)
     (quantiles,), _, _ = forecaster(context.unsqueeze(-1), is_observed.unsqueeze(-1), ~is_observed)
     return quantiles.transpose(1, 2)
 
 
-def _time_moe(model: Any, context: Tensor) -> Any:
+def _time_moe(model: Any, context: Tensor, hours: int) -> Any:
     # The library reshapes its input in place.
-    return model.generate(context.clone(), max_new_tokens=TARGET_HOURS)[:, -TARGET_HOURS:]
+    return model.generate(context.clone(), max_new_tokens=hours)[:, -hours:]
 
 
-def _timer(model: Any, context: Tensor) -> Any:
+def _timer(model: Any, context: Tensor, hours: int) -> Any:
     """The published model's one token is 96 hours. Repeating the two days keeps the daily phase."""
     token = model.config.input_token_len
-    length = math.ceil(CONTEXT_HOURS / token) * token
+    length = math.ceil(context.shape[1] / token) * token
     scores, mean, sd = _standardized(context)
-    repeated = scores.repeat(1, math.ceil(length / CONTEXT_HOURS))[:, -length:]
-    path = model.generate(repeated, max_new_tokens=TARGET_HOURS, revin=False)
-    return path[:, -TARGET_HOURS:] * sd + mean
+    repeated = scores.repeat(1, math.ceil(length / context.shape[1]))[:, -length:]
+    path = model.generate(repeated, max_new_tokens=hours, revin=False)
+    return path[:, -hours:] * sd + mean
 
 
-def _sundial(model: Any, context: Tensor) -> Any:
-    samples = model.generate(context, max_new_tokens=TARGET_HOURS, num_samples=_SUNDIAL_SAMPLES)
+def _sundial(model: Any, context: Tensor, hours: int) -> Any:
+    samples = model.generate(context, max_new_tokens=hours, num_samples=_SUNDIAL_SAMPLES)
     return samples.quantile(samples.new_tensor(_DECILES), dim=1).transpose(0, 1)
 
 

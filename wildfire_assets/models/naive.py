@@ -1,14 +1,16 @@
 """References that learn nothing."""
 
-from wildfire_assets.models.interface import Forecast, Forecaster, Histories
-from wildfire_assets.windows.protocols import TARGET_HOURS
+import numpy as np
+
+from wildfire_assets.models.backbone import Backbone
+from wildfire_assets.models.interface import Values
 
 
-class Persistence(Forecaster):
-    def predict(self, histories: Histories) -> Forecast:
-        return Forecast.from_path(histories.context[:, -1:].repeat(TARGET_HOURS, axis=1))
+class Persistence(Backbone):
+    def extend(self, context: Values, hours: int) -> Values:
+        return context[:, -1:].repeat(hours, axis=1)
 
 
-class SeasonalNaive(Forecaster):
-    def predict(self, histories: Histories) -> Forecast:
-        return Forecast.from_path(histories.context[:, -24:])
+class SeasonalNaive(Backbone):
+    def extend(self, context: Values, hours: int) -> Values:
+        return context[:, np.arange(hours) % 24 - 24]

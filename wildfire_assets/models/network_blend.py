@@ -13,10 +13,9 @@ import torch
 import xgboost
 from scipy.optimize import nnls
 from torch import nn
-from torch.optim.lr_scheduler import LambdaLR
 
 from wildfire_assets.models.linear import ElasticNet
-from wildfire_assets.models.muon import Muon
+from wildfire_assets.models.muon_descent import MuonDescent, Pace
 from wildfire_assets.settings import Settings
 from wildfire_assets.windows.design import Array, Design
 from wildfire_assets.windows.horizon_task import HorizonTask
@@ -85,26 +84,14 @@ class _Members:
         label = torch.tensor(self.change / self.unit / spread_of_change, dtype=torch.float32)
         hidden = [nn.Linear(values.shape[1], _WIDTH), nn.Linear(_WIDTH, _WIDTH)]
         network = nn.Sequential(hidden[0], nn.SiLU(), hidden[1], nn.SiLU(), nn.Linear(_WIDTH, 1))
-        muon = Muon([layer.weight for layer in hidden], 0.02)
-        adam = torch.optim.AdamW(
-            [*(layer.bias for layer in hidden), *network[-1].parameters()], 3e-3
-        )
         order = torch.cat([torch.randperm(train.stop) for _ in range(_EPOCHS)])
         batches = order.split(min(_BATCH_SIZE, len(order) // _FEWEST_STEPS + 1))
-        schedules = [
-            LambdaLR(each, lambda step: min((step + 1) / 20, 1 - step / len(batches)))
-            for each in (muon, adam)
-        ]
+        pace = Pace(len(batches), 20, decay, other_rate=3e-3, other_decay=0.01)
+        descent = MuonDescent(network, [layer.weight for layer in hidden], pace)
         for batch in batches:
-            network.zero_grad()
             kept = (torch.rand(values.shape[1]) >= dropout) / (1 - dropout)
             output = network(values[batch] * kept)[:, 0]
-            nn.functional.huber_loss(output, label[batch], delta=3).backward()
-            for layer in hidden:
-                layer.weight.data.mul_(1 - decay * muon.param_groups[0]["lr"])
-            for schedule in schedules:
-                schedule.optimizer.step()
-                schedule.step()
+            descent.step(nn.functional.huber_loss(output, label[batch], delta=3))
         with torch.no_grad():
             output = network(values[rows])[:, 0]
         return np.asarray(self.unit[rows] * spread_of_change * output.numpy())

@@ -1,27 +1,37 @@
 """What zero-shot models share: published weights, held to one revision, and a median forecast."""
 
 import json
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from huggingface_hub import snapshot_download
 
+from wildfire_assets.models.backbone import Backbone
 from wildfire_assets.models.interface import (
     Checkpoint,
     Examples,
     Forecast,
-    Forecaster,
+    Histories,
     ModelUnavailableError,
     Values,
 )
 from wildfire_assets.settings import Settings
+from wildfire_assets.windows.protocols import TARGET_HOURS
 
 _WEIGHT_FILES = ["*.json", "*.safetensors"]  # Never code, and never a pickle.
 
 
-class PretrainedForecaster(Forecaster):
+class Paths(NamedTuple):
+    """`values` is `[window, level, hour]`. With no `levels`, the one path is the point forecast."""
+
+    levels: Sequence[float]
+    values: Values
+
+
+class PretrainedForecaster(Backbone):
     """Its fit only finds the weights, and notes their revision so that later runs use the same."""
 
     family: ClassVar[str]
@@ -35,6 +45,20 @@ class PretrainedForecaster(Forecaster):
         if (folder := self.weights_folder()) != Path(self.source).expanduser().absolute():
             self.state["revision"] = folder.name
         return {"weights": self.source, "revision": self.state["revision"]}
+
+    @abstractmethod
+    def paths(self, context: Values, hours: int, *, signed: bool = False) -> Paths:
+        """From contexts of any length. A `signed` variable may cross zero."""
+
+    def predict(self, histories: Histories) -> Forecast:
+        """No concentration is below zero."""
+        levels, values = self.paths(histories.context, TARGET_HOURS)
+        by_level = dict(zip(levels or [0.5], np.maximum(values, 0).swapaxes(0, 1), strict=True))
+        return Forecast(Forecast.from_path(by_level[0.5]).point, by_level if levels else {})
+
+    def extend(self, context: Values, hours: int) -> Values:
+        levels, values = self.paths(context, hours, signed=True)
+        return values[:, list(levels or [0.5]).index(0.5)]
 
     def save(self) -> bytes:
         return json.dumps(self.state, sort_keys=True).encode()
@@ -56,9 +80,3 @@ class PretrainedForecaster(Forecaster):
                 f"The weights {self.source} are neither a folder nor to be had from Hugging Face "
                 f"({type(error).__name__})."
             ) from None
-
-
-def median_forecast(levels: Sequence[float], quantiles: Values) -> Forecast:
-    """From `quantiles[window, level, hour]`. No concentration is below zero."""
-    by_level = dict(zip(levels, np.maximum(quantiles, 0).swapaxes(0, 1), strict=True))
-    return Forecast(Forecast.from_path(by_level[0.5]).point, by_level)

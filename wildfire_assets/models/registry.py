@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from importlib import import_module
 
+from wildfire_assets.lake.fingerprints import code_fingerprint
 from wildfire_assets.models.interface import Forecaster
+from wildfire_assets.models.plugins import create_plugin, installed_plugins, plugin_fingerprint
 from wildfire_assets.settings import Settings
 
 
@@ -19,10 +21,19 @@ class ModelSpec:
     pretrained: bool = False
     scaled_by_site: bool = False
     sees_network: bool = False
+    has_backbone: bool = False
+    uses_all_cores: bool = False
+    is_plugin: bool = False
 
     @property
     def module(self) -> str:
         return f"models.{self.location.partition(':')[0]}"
+
+    @property
+    def code(self) -> str:
+        return (
+            plugin_fingerprint(self.location) if self.is_plugin else code_fingerprint(self.module)
+        )
 
     @property
     def depends_on_fold(self) -> bool:
@@ -30,11 +41,18 @@ class ModelSpec:
         return self.trained or self.scaled_by_site
 
     @property
+    def is_cached(self) -> bool:
+        """Whether its forecasts are costly, and follow from each window alone."""
+        return self.pretrained and not self.sees_network
+
+    @property
     def is_isolated(self) -> bool:
         """Whether each call starts a process, in the environment that `isolated` sets up."""
         return self.module == "models.isolated_models"
 
     def create(self, settings: Settings) -> Forecaster:
+        if self.is_plugin:
+            return create_plugin(self.location, settings)
         module = import_module(f"wildfire_assets.{self.module}")
         forecaster: Forecaster = getattr(module, self.location.partition(":")[2])(settings)
         return forecaster
@@ -59,6 +77,19 @@ def _pretrained(name: str, location: str, title: str, *, scaled_by_site: bool = 
     )
 
 
+def _adapter(name: str, class_name: str, description: str) -> ModelSpec:
+    return ModelSpec(
+        name,
+        f"graph_adapter:{class_name}",
+        f"{description}. Its backbone forecasts every station at each origin, once.",
+        ("seed", "graph_backbone", "graph_epochs", "graph_neighbours"),
+        trained=True,
+        pretrained=True,
+        sees_network=True,
+        has_backbone=True,
+    )
+
+
 MODELS = {
     spec.name: spec
     for spec in (
@@ -66,7 +97,14 @@ MODELS = {
         ModelSpec("seasonal_naive", "naive:SeasonalNaive", "Repeats the last observed day."),
         ModelSpec("ridge", "linear:Ridge", "Ridge on the 48 hours. Seconds.", trained=True),
         ModelSpec("elastic_net", "linear:ElasticNet", "Elastic Net on the 48 hours.", trained=True),
-        ModelSpec("xgboost", "trees:Xgboost", "Five XGBoost seeds.", ("seed",), trained=True),
+        ModelSpec(
+            "xgboost",
+            "trees:Xgboost",
+            "Five XGBoost seeds.",
+            ("seed",),
+            trained=True,
+            uses_all_cores=True,
+        ),
         _neural("lstm", "Lstm", "A two-layer LSTM"),
         _neural("bilstm", "BiLstm", "A two-layer bidirectional LSTM"),
         _neural("transformer", "Transformer", "A two-layer Transformer encoder"),
@@ -86,7 +124,16 @@ MODELS = {
         _pretrained("time_moe_lora", "isolated_models:TimeMoeLora", "Time-MoE"),
         _pretrained("timer", "isolated_models:Timer", "Timer"),
         _pretrained("sundial", "isolated_models:Sundial", "Sundial"),
+        _adapter("graph_adapter", "GraphAdapter", "A frozen model, corrected across stations"),
+        _adapter("graph_adapter_recent", "RecentGraphAdapter", "The same, seeing the last day too"),
     )
 }
 OFFLINE_MODELS = tuple(name for name, spec in MODELS.items() if not spec.pretrained)
+BACKBONES = tuple(name for name, spec in MODELS.items() if not spec.trained)
 DEFAULT_MODELS = (*OFFLINE_MODELS, "chronos2")
+MODELS |= {
+    name: ModelSpec(
+        name, value, f"From {value}.", ("seed", "max_epochs"), trained=True, is_plugin=True
+    )
+    for name, value in ((entry.name, entry.value) for entry in installed_plugins(MODELS))
+}

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
-from torch.optim.lr_scheduler import LambdaLR
 
 from wildfire_assets.models.interface import (
     Checkpoint,
@@ -17,7 +16,7 @@ from wildfire_assets.models.interface import (
     Histories,
     Surroundings,
 )
-from wildfire_assets.models.muon import Muon
+from wildfire_assets.models.muon_descent import MuonDescent, Pace
 from wildfire_assets.models.smokecast_features import SCALE, Hours, features_at, to_scale
 from wildfire_assets.models.smokecast_network import LEVELS, MEDIAN, SmokecastNetwork
 from wildfire_assets.models.torch_runtime import best_device, from_bytes, to_bytes
@@ -28,7 +27,7 @@ from wildfire_assets.windows.protocols import HORIZONS_H
 LATEST_FEED_H = 6
 _MEMBERS, _MOST_EPOCHS, _MOST_WINDOWS_SHOWN = 2, 10, 1_500_000
 _BATCH_SIZES, _FEWEST_STEPS, _WARM_UP_STEPS = (64, 1024), 300, 30
-_MATRIX_RATE, _OTHER_RATE, _WEIGHT_DECAY = 0.02, 5e-3, 0.3
+_OTHER_RATE, _WEIGHT_DECAY = 5e-3, 0.3
 _LATE_SHARE, _ANONYMOUS_SHARE = 0.25, 0.2
 _THICKER_BY, _THICKENED_SHARE, _HAZY_ABOVE = (3, 8), 0.1, 15
 _CURVE_POINTS, _EVALUATION_BATCH_SIZE = 6, 2048
@@ -120,31 +119,20 @@ class Smokecast(Forecaster):
         network, device = self._new_network(train[0]), best_device()
         batches = _batches(len(train[1]), min(self.settings.max_epochs, _MOST_EPOCHS))
         matrices = [layer.weight for layer in (network.entry, *network.blocks)]
-        others = [w for w in network.parameters() if all(w is not matrix for matrix in matrices)]
-        muon = Muon(matrices, _MATRIX_RATE)
-        adam = torch.optim.AdamW(others, _OTHER_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
-        schedules = [
-            LambdaLR(each, lambda step: min((step + 1) / _WARM_UP_STEPS, 1 - step / len(batches)))
-            for each in (muon, adam)
-        ]
+        pace = Pace(len(batches), _WARM_UP_STEPS, _WEIGHT_DECAY, _OTHER_RATE, _WEIGHT_DECAY)
+        descent = MuonDescent(network, matrices, pace)
         curve: list[dict[str, float]] = []
         for stretch in batches.chunk(_CURVE_POINTS):
             total = torch.zeros((), device=device)
             for rows in stretch:
-                network.zero_grad()
-                (value := loss(*train, rows, _ANONYMOUS_SHARE)).backward()
+                descent.step(value := loss(*train, rows, _ANONYMOUS_SHARE))
                 total += value.detach()
-                for matrix in matrices:
-                    matrix.data.mul_(1 - _WEIGHT_DECAY * muon.param_groups[0]["lr"])
-                for schedule in schedules:
-                    schedule.optimizer.step()
-                    schedule.step()
             with torch.no_grad():
                 parts = torch.arange(len(validation[1])).split(_EVALUATION_BATCH_SIZE)
                 held_out = sum(float(loss(*validation, rows, 0)) * len(rows) for rows in parts)
             curve.append(
                 {
-                    "step": schedules[0].last_epoch,
+                    "step": descent.steps_taken,
                     "train_loss": float(total) / len(stretch),
                     "validation_loss": held_out / len(validation[1]),
                 }

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from wildfire_assets.panel.pairing import distance_km
+from wildfire_assets.windows.gaps import carried
 from wildfire_assets.windows.network import LOOK_BACK_HOURS, Block, Network
 from wildfire_assets.windows.protocols import CONTEXT_HOURS
 
@@ -68,7 +69,7 @@ def _own_week(
     ages = np.arange(LOOK_BACK_HOURS)[::-1]
     level = mean(np.maximum(0.6**ages, 1e-20))
     means = mean(np.exp(-ages[:, None] / np.array([4, 12, 36, 400])))
-    recent = _carried(np.where(is_seen, week, np.nan)[:, -CONTEXT_HOURS:], CONTEXT_HOURS)
+    recent = carried(np.where(is_seen, week, np.nan)[:, -CONTEXT_HOURS:], CONTEXT_HOURS)
     recent = _or_zero(recent - level[:, None])
     days, seen = (part.reshape(len(week), -1, _DAY) for part in (week, is_seen))
     hours_seen = seen.sum(axis=2, dtype=np.float32)
@@ -100,7 +101,7 @@ def _neighbours(
     sectors = [np.maximum(side, 0) ** 2 for side in (east, north, -east, -north)]
     kernels = [np.exp(-km / radius) for radius in _RADII_KM]
     kernels += [sector * np.exp(-km / r) for sector in sectors for r in _SECTOR_RADII_KM]
-    now, day = _carried(values, 2), _trailing_mean(values, _DAY)
+    now, day = carried(values, 2), _trailing_mean(values, _DAY)
     smooth = _trailing_mean(values, 3)
     # Changes are averaged, and not levels differenced, or a station dropping out would be a trend.
     changes = [now - _earlier(now, 1), smooth - _earlier(smooth, 3), smooth - day]
@@ -176,13 +177,6 @@ def _geometry(stations: pl.DataFrame, others: pl.DataFrame) -> tuple[Floats, Flo
 def _weighted(kernel: Floats, field: Floats) -> Floats:
     """A mean over the stations that report, which shrinks to 0 where none is in reach."""
     return np.asarray((kernel @ _or_zero(field)) / (kernel @ ~np.isnan(field) + _UNTRUSTED_WEIGHT))
-
-
-def _carried(values: Floats, hours: int) -> Floats:
-    """Fill each gap with the last reading, for at most `hours`."""
-    columns = np.arange(values.shape[1], dtype=np.int16)
-    last = np.maximum.accumulate(np.where(np.isnan(values), 0, columns), axis=1)
-    return np.where(columns - last <= hours, np.take_along_axis(values, last, 1), np.nan)
 
 
 def _trailing_mean(values: Floats, hours: int) -> Floats:

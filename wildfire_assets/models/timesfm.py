@@ -7,25 +7,26 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from wildfire_assets.models.interface import Forecast, Histories, ModelUnavailableError
-from wildfire_assets.models.pretrained import PretrainedForecaster, median_forecast
+from wildfire_assets.models.interface import ModelUnavailableError, Values
+from wildfire_assets.models.pretrained import Paths, PretrainedForecaster
 from wildfire_assets.windows.protocols import CONTEXT_HOURS, TARGET_HOURS
 
 BATCH_SIZE = 256
+_PATCH, _OUTPUT_PATCH = 32, 128
 
 
 class TimesFm(PretrainedForecaster):
     family = "timesfm"
 
-    def predict(self, histories: Histories) -> Forecast:
+    def paths(self, context: Values, hours: int, *, signed: bool = False) -> Paths:
         torch.set_num_threads(self.settings.threads_per_worker)
-        count = len(histories.context)
         # The library pads the last batch to full size, so the batches are made even.
-        self.pipeline.global_batch_size = math.ceil(count / math.ceil(count / BATCH_SIZE))
+        batch_size = math.ceil(len(context) / math.ceil(len(context) / BATCH_SIZE))
+        self.pipeline.compile(_config(batch_size, context.shape[1], hours, signed=signed))
         with torch.inference_mode():
-            _, mean_and_quantiles = self.pipeline.forecast(TARGET_HOURS, list(histories.context))
+            _, mean_and_quantiles = self.pipeline.forecast(hours, list(context))
         levels = self.pipeline.model.config.quantiles
-        return median_forecast(levels, mean_and_quantiles[:, :, 1:].swapaxes(1, 2))
+        return Paths(levels, mean_and_quantiles[:, :, 1:].swapaxes(1, 2))
 
     @cached_property
     def pipeline(self) -> Any:
@@ -42,17 +43,23 @@ class TimesFm(PretrainedForecaster):
         except (OSError, RuntimeError) as error:
             cause = str(error).splitlines()[0]
             raise ModelUnavailableError(f"{self.source} is not TimesFM 2.5: {cause}") from None
-        config = timesfm.ForecastConfig(
-            max_context=CONTEXT_HOURS,
-            max_horizon=TARGET_HOURS,
-            per_core_batch_size=batch_size,
-            normalize_inputs=True,
-            use_continuous_quantile_head=True,
-            infer_is_positive=True,
-            fix_quantile_crossing=True,
-        )
-        pipeline.compile(config)
+        pipeline.compile(_config(batch_size, CONTEXT_HOURS, TARGET_HOURS, signed=False))
         return pipeline
+
+
+def _config(batch_size: int, context_hours: int, hours: int, *, signed: bool) -> Any:
+    from timesfm import ForecastConfig
+
+    # Whole patches, or the library would round them up, and log that at every call.
+    return ForecastConfig(
+        max_context=math.ceil(context_hours / _PATCH) * _PATCH,
+        max_horizon=math.ceil(hours / _OUTPUT_PATCH) * _OUTPUT_PATCH,
+        per_core_batch_size=batch_size,
+        normalize_inputs=True,
+        use_continuous_quantile_head=True,
+        infer_is_positive=not signed,
+        fix_quantile_crossing=True,
+    )
 
 
 def _skip_unread_outputs(model: Any) -> None:

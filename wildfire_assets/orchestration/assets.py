@@ -13,6 +13,7 @@ from wildfire_assets.orchestration.metadata import describe
 from wildfire_assets.orchestration.partitions import (
     FOLD_TO_PROTOCOL,
     FOLDS,
+    GRAPH_ENTRIES,
     HORIZONS,
     PROTOCOL_NAMES,
     PROTOCOL_TO_FOLDS,
@@ -29,7 +30,9 @@ from wildfire_assets.pipeline.folds import (
     Windows,
 )
 from wildfire_assets.pipeline.forecasting import ForecastScores, LatestForecast
-from wildfire_assets.pipeline.importing import IMPORTED_HOURS
+from wildfire_assets.pipeline.graph_results import GraphComparison, GraphMetrics
+from wildfire_assets.pipeline.graph_study import BackboneForecasts, GraphPredictions
+from wildfire_assets.pipeline.holdings import IMPORTED_FIRES, IMPORTED_HOURS
 from wildfire_assets.pipeline.ingest import (
     FireStations,
     Incidents,
@@ -123,15 +126,20 @@ def _model_assets(model: ModelSpec) -> list[dg.AssetsDefinition]:
     ]
 
 
-def _study_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    group, description = "8_beijing_study", "Networks that `wildfire-assets import` has read."
-    panel: list[str | dg.AssetDep] = [
-        IMPORTED_HOURS,
-        _mapped(StationHours.name, dg.AllPartitionMapping()),
+def _graph_assets(panel: Sequence[str | dg.AssetDep]) -> list[dg.AssetsDefinition]:
+    group = "8_graph_study"
+    return [
+        _asset(BackboneForecasts, group, None, panel, COMPUTE_POOL),
+        _asset(GraphPredictions, group, GRAPH_ENTRIES, [BackboneForecasts.name], COMPUTE_POOL),
+        _asset(GraphComparison, group, None, [BackboneForecasts.name]),
+        _asset(GraphMetrics, group, None, [GraphPredictions.name]),
     ]
+
+
+def _study_assets(panel: Sequence[str | dg.AssetDep]) -> list[dg.AssetsDefinition]:
+    group = "8_beijing_study"
     predictions = [f"{StudyPredictions.name}/{model}" for model in STUDY_MODELS]
     return [
-        dg.AssetSpec(IMPORTED_HOURS, description=description, group_name="2_panel"),
         *(_asset(StudyPredictions, group, HORIZONS, panel, COMPUTE_POOL, m) for m in STUDY_MODELS),
         _asset(StudyAblations, group, HORIZONS, [f"{StudyPredictions.name}/ridge"], COMPUTE_POOL),
         _asset(StudyMetrics, group, HORIZONS, [*predictions, StudyAblations.name]),
@@ -141,21 +149,32 @@ def _study_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
 
 
 def build_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
-    every_year = _mapped(StationHours.name, dg.AllPartitionMapping())
+    panel: list[str | dg.AssetDep] = [
+        IMPORTED_HOURS,
+        _mapped(StationHours.name, dg.AllPartitionMapping()),
+    ]
+    imported = {IMPORTED_HOURS: "Networks", IMPORTED_FIRES: "Fires"}
+    scores = [step.name for step in (Leaderboard, ForecastScores, StudyMetrics, GraphMetrics)]
     own_protocol = _mapped(FoldSummary.name, PROTOCOL_TO_FOLDS)
     all_metrics = [_mapped(f"{Metrics.name}/{name}", FOLD_TO_PROTOCOL) for name in MODELS]
     return [
-        _asset(Incidents, "1_sources", None, [], CRAWLER_POOL),
+        *(
+            dg.AssetSpec(
+                name, description=f"{what} from `wildfire-assets import`.", group_name="1_sources"
+            )
+            for name, what in imported.items()
+        ),
+        _asset(Incidents, "1_sources", None, [IMPORTED_FIRES], CRAWLER_POOL),
         _asset(Stations, "1_sources", YEARS, [], CRAWLER_POOL),
         _asset(RawDownloads, "1_sources", YEARS, [Incidents.name, Stations.name], CRAWLER_POOL),
         _asset(StationHours, "2_panel", YEARS, [RawDownloads.name]),
         _asset(FireStations, "2_panel", None, [Incidents.name, Stations.name]),
-        _asset(IncidentWindows, "3_folds", PROTOCOL_NAMES, [every_year, FireStations.name]),
+        _asset(IncidentWindows, "3_folds", PROTOCOL_NAMES, [*panel, FireStations.name]),
         _asset(IncidentFolds, "3_folds", PROTOCOL_NAMES, [IncidentWindows.name]),
         _asset(DatasetSummary, "3_folds", PROTOCOL_NAMES, [IncidentWindows.name]),
         _asset(FoldSummary, "3_folds", PROTOCOL_NAMES, [IncidentFolds.name]),
         _asset(Windows, "3_folds", FOLDS, [own_protocol], COMPUTE_POOL),
-        _asset(NetworkHours, "3_folds", FOLDS, [Windows.name, every_year], COMPUTE_POOL),
+        _asset(NetworkHours, "3_folds", FOLDS, [Windows.name, *panel], COMPUTE_POOL),
         *(asset for model in MODELS.values() for asset in _model_assets(model)),
         _asset(Leaderboard, "6_scores", PROTOCOL_NAMES, all_metrics),
         # In no pool: a forecast must not queue behind a night's training.
@@ -163,8 +182,7 @@ def build_assets() -> list[dg.AssetsDefinition | dg.AssetSpec]:
         _asset(ProductionModel, "7_forecast", None, [LatestHours.name]),
         _asset(LatestForecast, "7_forecast", None, [LatestHours.name, ProductionModel.name]),
         _asset(ForecastScores, "7_forecast", None, [LatestForecast.name]),
-        *_study_assets(),
-        _asset(
-            Report, "9_report", None, [Leaderboard.name, ForecastScores.name, StudyMetrics.name]
-        ),
+        *_study_assets(panel),
+        *_graph_assets(panel),
+        _asset(Report, "9_report", None, scores),
     ]

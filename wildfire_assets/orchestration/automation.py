@@ -22,7 +22,7 @@ from wildfire_assets.orchestration.jobs import (
     stage_of,
 )
 from wildfire_assets.orchestration.resources import run_config, writable_lake
-from wildfire_assets.pipeline.ingest import StationHours
+from wildfire_assets.pipeline.holdings import panel_contents
 from wildfire_assets.pipeline.plan import FORECAST_STAGE, STAGES, Plan
 from wildfire_assets.settings import Settings, load_settings
 
@@ -51,7 +51,7 @@ def build_automation(
     )
     def hourly_forecast(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
         """Fetch the latest hours and forecast. `follow_changes` then writes the report."""
-        if not writable_lake(load_settings()).partitions(StationHours.name):
+        if not panel_contents(writable_lake(load_settings())):
             return dg.SkipReason("The lake has no history to train on. Ingest first.")
         fail_dead_runs(context.instance)
         if any(stage_of(run) == FORECAST_STAGE for run in unfinished_runs(context.instance)):

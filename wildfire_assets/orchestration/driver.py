@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 _COMMAND_TAG = "wildfire/command"
 # Nothing later makes sense without these. A failed year or model leaves the others worth having.
-_ESSENTIAL_STAGES = ("incidents", "protocols")
+_ESSENTIAL_STAGES = ("incidents", "protocols", "graph_backbone")
 _INTERRUPTED = 130
 
 

@@ -8,6 +8,8 @@ from wildfire_assets.lake.layout import UNPARTITIONED
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.orchestration.assets import asset_key
 from wildfire_assets.pipeline.folds import Windows
+from wildfire_assets.pipeline.graph_results import GraphComparison, GraphMetrics
+from wildfire_assets.pipeline.graph_study import BackboneForecasts, GraphPredictions
 from wildfire_assets.pipeline.ingest import FireStations, Incidents
 from wildfire_assets.pipeline.network_hours import NetworkHours
 from wildfire_assets.pipeline.plan import (
@@ -48,6 +50,9 @@ _JOB_ASSETS = {
         StudyMetrics.name,
     ],
     "check_network": [StudySummary.name, SensorFlags.name],
+    "run_backbone": [BackboneForecasts.name],
+    "run_graph_entry": [GraphPredictions.name],
+    "score_graph_study": [GraphComparison.name, GraphMetrics.name],
     "write_report": [Report.name],
 }
 JOB_OF_STAGE = {
@@ -60,6 +65,10 @@ JOB_OF_STAGE = {
     FORECAST_STAGE: "issue_forecast",
     "study": "study_horizon",
     "study_checks": "check_network",
+    "graph_backbone": "run_backbone",
+    "graph_baselines": "run_graph_entry",
+    "graph_trainings": "run_graph_entry",
+    "graph_scores": "score_graph_study",
     "report": "write_report",
 }
 

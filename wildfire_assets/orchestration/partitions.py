@@ -1,7 +1,9 @@
-"""Years, protocols, folds and horizons as Dagster partitions."""
+"""Years, protocols, folds, horizons and the graph study's entries as Dagster partitions."""
 
 import dagster as dg
 
+from wildfire_assets.panel.incidents import EARLIEST_START
+from wildfire_assets.pipeline.graph_study import ENTRIES
 from wildfire_assets.settings import FIRST_YEAR, pacific_today
 from wildfire_assets.windows.horizon_task import STUDY_HORIZONS_H
 from wildfire_assets.windows.protocols import FOLD_COUNT, PROTOCOLS, Fold
@@ -11,6 +13,7 @@ YEARS = dg.TimeWindowPartitionsDefinition(
     cron_schedule="0 0 1 1 *", start=str(FIRST_YEAR), fmt="%Y", timezone="Etc/GMT+8", end_offset=1
 )
 HORIZONS = dg.StaticPartitionsDefinition(list(map(str, STUDY_HORIZONS_H)))
+GRAPH_ENTRIES = dg.StaticPartitionsDefinition(list(ENTRIES))
 PROTOCOL_NAMES = dg.StaticPartitionsDefinition(PROTOCOLS)
 # Next year's `forward` fold is listed ahead, for a daemon that runs through New Year.
 FOLDS = dg.StaticPartitionsDefinition(
@@ -18,7 +21,7 @@ FOLDS = dg.StaticPartitionsDefinition(
         Fold(protocol, number).key
         for protocol in PROTOCOLS
         for number in (
-            range(FIRST_YEAR, pacific_today().year + 2)
+            range(EARLIEST_START.year, pacific_today().year + 2)
             if protocol == "forward"
             else range(FOLD_COUNT)
         )

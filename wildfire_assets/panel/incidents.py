@@ -1,4 +1,4 @@
-"""Turn CAL FIRE's entries into fires with usable places and dates."""
+"""Turn the entries of CAL FIRE and of users' tables into fires with usable places and dates."""
 
 from datetime import datetime, timedelta
 
@@ -9,7 +9,7 @@ from wildfire_assets.settings import PST_OFFSET
 
 # California, with room for fires just over its borders.
 _LATITUDES, _LONGITUDES = (32.0, 42.5), (-124.6, -114.0)
-_EARLIEST_START = datetime(2000, 1, 1)  # A lost date shows as 1969.
+EARLIEST_START = datetime(2000, 1, 1)  # A lost date shows as 1969.
 _DUPLICATE_WITHIN_KM, _DUPLICATE_WITHIN = 5, timedelta(hours=48)
 _BULK_FIRES, _BULK_AGE = 5, timedelta(days=30)
 _LONGEST_CREDIBLE = timedelta(days=180)  # Longer records are mostly a mistyped year.
@@ -55,12 +55,13 @@ def _fault() -> pl.Expr:
     )
     latitude, longitude = pl.col("latitude"), pl.col("longitude")
     in_reach = latitude.is_between(*_LATITUDES) & longitude.is_between(*_LONGITUDES)
+    in_reach |= ~pl.col("is_from_calfire") & latitude.is_not_null()
     return (
         pl.when(~is_fire)
         .then(pl.lit("not a fire"))
         .when(~in_reach.fill_null(False))
         .then(pl.lit("impossible place"))
-        .when((_started < _EARLIEST_START).fill_null(True))
+        .when((_started < EARLIEST_START).fill_null(True))
         .then(pl.lit("impossible start"))
         .when(pl.col("incident_id").is_null())
         .then(pl.lit("no id"))

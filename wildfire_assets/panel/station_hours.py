@@ -6,12 +6,11 @@ import duckdb
 import polars as pl
 
 from wildfire_assets.settings import PST_OFFSET
-from wildfire_assets.sources.aqmis import READING_SCHEMA, read_readings
+from wildfire_assets.sources.aqmis import READING_SCHEMA, VALID_FLAGS, read_readings
 from wildfire_assets.sources.downloads import Download, YearOfDownloads
 
-# AQMIS defines flags 0 and 1 as valid, and leaves the flag blank on official data. No rule looks
-# at the size of a value: an isolated 900 ug/m3 may be smoke.
-_PANEL = """
+# No rule looks at the size of a value: an isolated 900 ug/m3 may be smoke.
+_PANEL = f"""
     SELECT
         $network AS network,
         site::VARCHAR AS station_id,
@@ -25,7 +24,7 @@ _PANEL = """
             avg(value) FILTER (NOT is_preliminary) AS official,
             avg(value) FILTER (is_preliminary) AS preliminary
         FROM readings
-        WHERE coalesce(quality, 0) IN (0, 1) AND isfinite(value)
+        WHERE coalesce(quality, 0) IN {VALID_FLAGS} AND isfinite(value)
         GROUP BY ALL
     )
     ORDER BY site, time_utc

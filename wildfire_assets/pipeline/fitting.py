@@ -1,34 +1,28 @@
 """One model on one fold."""
 
-import logging
-import shutil
 import time
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from wildfire_assets.errors import WildfireError
-from wildfire_assets.lake.fingerprints import code_fingerprint, digest, fingerprint
+from wildfire_assets.lake.fingerprints import digest, fingerprint
 from wildfire_assets.lake.layout import Lake
-from wildfire_assets.lake.tables import MissingTableError, stored_tables
+from wildfire_assets.lake.tables import MissingTableError
 from wildfire_assets.models.interface import Examples, Forecaster
 from wildfire_assets.models.registry import MODELS, ModelSpec
+from wildfire_assets.pipeline.backbones import BackboneFit, fit_inputs, loaded_model, own_settings
+from wildfire_assets.pipeline.checkpoints import StoredCheckpoint
 from wildfire_assets.pipeline.cores import reserve_cores
 from wildfire_assets.pipeline.folds import FoldStep, Windows
-from wildfire_assets.pipeline.ingest import read_fires
-from wildfire_assets.pipeline.network_hours import NetworkHours, free_examples, read_stations
-from wildfire_assets.pipeline.step import Built, Step
+from wildfire_assets.pipeline.forecast_cache import remove_unused_caches
+from wildfire_assets.pipeline.holdings import read_fires, read_stations
+from wildfire_assets.pipeline.network_hours import NetworkHours, examples_at, free_examples
+from wildfire_assets.pipeline.step import Built
 from wildfire_assets.settings import Settings
 
-log = logging.getLogger(__name__)
-
-FORECAST_CACHE = "forecast_cache"
 FEWEST_TRAINING_WINDOWS, FEWEST_VALIDATION_WINDOWS = 100, 10
-_PROGRESS_EVERY_S = 60
 
 
 class ModelStep(FoldStep):
@@ -47,7 +41,7 @@ class ModelStep(FoldStep):
 
     def cores(self) -> AbstractContextManager[None]:
         """Wait for the cores that the model will use."""
-        uses_all = self.spec.pretrained or self.spec.name == "xgboost"
+        uses_all = self.spec.pretrained or self.spec.uses_all_cores
         wanted = self.settings.threads_per_worker if uses_all else int(self.spec.trained)
         return reserve_cores(self.lake, wanted)
 
@@ -58,11 +52,9 @@ class Fit(ModelStep):
     name = "models"
 
     def inputs(self) -> object:
-        own = self._own_settings()
-        # Weights in a local folder can be replaced under the same name.
-        folders = [Path(own[name]).expanduser() for name in own if name.endswith("_checkpoint")]
-        files = [file for folder in folders for file in sorted(folder.glob("*.safetensors"))]
-        return self._basis(), own, [(file.name, file.stat().st_mtime_ns) for file in files]
+        backbone = BackboneFit(self.lake, self.settings) if self.spec.has_backbone else None
+        inputs = fit_inputs(self.spec, self.settings, self._basis())
+        return (inputs, backbone.inputs()) if backbone else inputs
 
     def is_usable(self) -> bool:
         """Whether the stored model suits today's code and split, whatever its settings were."""
@@ -78,7 +70,7 @@ class Fit(ModelStep):
         if not (reason := reason_to_skip(self.spec, train, validation)):
             with self.cores():
                 began = time.perf_counter()
-                forecaster = self.spec.create(self.settings)
+                forecaster = self._equipped(self.spec.create(self.settings), self.settings)
                 facts = forecaster.fit(train, validation, StoredCheckpoint(self, recipe))
                 state = forecaster.save()
         fit = pl.select(
@@ -91,11 +83,16 @@ class Fit(ModelStep):
             skipped_reason=pl.lit(reason, pl.String),
             state=pl.lit(state, pl.Binary),
         )
-        facts |= {"basis": basis, "settings": self._own_settings(), "skipped_reason": reason}
+        facts |= {"basis": basis, "skipped_reason": reason}
+        facts["settings"] = own_settings(self.spec, self.settings)
         return Built(fit, facts, content=fingerprint(recipe, digest(state)))
 
     def examples(self) -> tuple[Examples, Examples]:
         rows = self.upstream(self.source).read()
+        if self.spec.has_backbone:
+            windows = self.upstream(Windows.name).read(["role", "origin_utc"])
+            origins = windows.filter(pl.col("role") != "test").select("origin_utc").unique()
+            return examples_at(rows, read_stations(self.lake), origins)
         if self.spec.sees_network:
             return free_examples(
                 rows, read_stations(self.lake), read_fires(self.lake), self.settings.seed
@@ -106,16 +103,12 @@ class Fit(ModelStep):
         """The stored model, with the settings that it was fitted under."""
         stamp = self.table.stamp()
         settings = self.settings.model_copy(update=stamp.facts["settings"])
-        return _loaded(self.spec, settings, self.table.read(["state"]).item(), stamp.content)
+        state = self.table.read(["state"]).item()
+        return self._equipped(loaded_model(self.spec, settings, state, stamp.content), settings)
 
     def clean_up(self) -> None:
         StoredCheckpoint(self, "").path.unlink(missing_ok=True)
-        # Listed first: a cache that appears later belongs to a fit that is stored by then.
-        caches = list((self.lake.root / FORECAST_CACHE / self.spec.name).glob("*/"))
-        in_use = {fit.stamp().content for fit in stored_tables(self.lake, self.asset)}
-        for cache in caches:
-            if cache.name not in in_use:
-                shutil.rmtree(cache, ignore_errors=True)
+        remove_unused_caches(self.lake, self.spec.name)
 
     def remark(self, facts: dict[str, Any]) -> str | None:
         if facts["skipped_reason"]:
@@ -125,10 +118,14 @@ class Fit(ModelStep):
     def _basis(self) -> str:
         facts = self.upstream(self.source).stamp().facts
         training = facts["training_fingerprint"] if self.spec.depends_on_fold else None
-        return fingerprint(code_fingerprint(self.spec.module), training)
+        if self.spec.has_backbone:
+            training += self.upstream(Windows.name).stamp().facts["training_fingerprint"]
+        return fingerprint(self.spec.code, training)
 
-    def _own_settings(self) -> dict[str, Any]:
-        return self.settings.model_dump(mode="json", include=set(self.spec.settings))
+    def _equipped(self, forecaster: Forecaster, settings: Settings) -> Forecaster:
+        if self.spec.has_backbone:
+            vars(forecaster)["backbone"] = BackboneFit(self.lake, settings).benchmark_paths
+        return forecaster
 
 
 def reason_to_skip(spec: ModelSpec, train: Examples, validation: Examples) -> str | None:
@@ -140,43 +137,3 @@ def reason_to_skip(spec: ModelSpec, train: Examples, validation: Examples) -> st
             f"and it needs {FEWEST_TRAINING_WINDOWS} and {FEWEST_VALIDATION_WINDOWS}"
         )
     return None
-
-
-@lru_cache(maxsize=1)
-def _loaded(spec: ModelSpec, settings: Settings, state: bytes, _fingerprint: str) -> Forecaster:
-    """The next fold may have the same zero-shot model, whose weights take seconds to load."""
-    forecaster = spec.create(settings)
-    forecaster.load(state)
-    return forecaster
-
-
-class StoredCheckpoint:
-    """One file for each model and fold, headed by the recipe that it is good for."""
-
-    def __init__(self, fit: Step, recipe: str) -> None:
-        self.path = fit.lake.root / "checkpoints" / Path(fit.asset).name / fit.table.partition
-        self._fit, self._heading = fit, recipe.encode()
-        self._saves, self._last_report = 0, time.monotonic()
-
-    def load(self) -> bytes | None:
-        self._pause_if_out_of_time()
-        saved = self.path.read_bytes() if self.path.exists() else b""
-        if not saved.startswith(self._heading):
-            return None
-        log.info(f"{self._fit.table}: resuming from its checkpoint")
-        return saved.removeprefix(self._heading)
-
-    def save(self, progress: bytes) -> None:
-        self._fit.lake.write(self.path, self._heading + progress)
-        self._saves += 1
-        if time.monotonic() - self._last_report > _PROGRESS_EVERY_S:
-            self._last_report = time.monotonic()
-            log.info(f"{self._fit.table}: still training, at checkpoint {self._saves}")
-        self._pause_if_out_of_time()
-
-    def _pause_if_out_of_time(self) -> None:
-        deadline = self._fit.settings.train_until
-        if deadline and datetime.now(UTC) >= deadline:
-            raise WildfireError(
-                f"The time for training is used up. The next run resumes {self._fit.table}."
-            )

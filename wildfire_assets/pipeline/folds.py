@@ -8,13 +8,8 @@ import polars as pl
 from wildfire_assets.lake.fingerprints import digest
 from wildfire_assets.lake.layout import UNPARTITIONED, Lake
 from wildfire_assets.lake.tables import MissingTableError, Table
-from wildfire_assets.pipeline.ingest import (
-    FireStations,
-    Incidents,
-    StationHours,
-    read_fires,
-    read_panel,
-)
+from wildfire_assets.pipeline.holdings import panel_contents, read_fires, read_panel
+from wildfire_assets.pipeline.ingest import FireStations, Incidents
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.windows.cutting import episode_windows, paper_windows, training_cutoff
 from wildfire_assets.windows.folds import assign_folds, split_fold
@@ -36,8 +31,8 @@ class IncidentWindows(Step):
     code = ("windows.cutting",)
 
     def inputs(self) -> object:
-        if not (panel := self.contents(StationHours.name)):
-            raise MissingTableError("The lake has no station hours yet. Ingest a year first.")
+        if not (panel := panel_contents(self.lake)):
+            raise MissingTableError("The lake has no PM2.5 yet. Ingest or import some first.")
         fires = [
             self.upstream(s.name, UNPARTITIONED).stamp().content for s in (Incidents, FireStations)
         ]

@@ -9,9 +9,9 @@ import polars as pl
 from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.tables import Stamp, Table, stored_tables
 from wildfire_assets.models.interface import Histories
-from wildfire_assets.pipeline.ingest import StationHours, read_panel
+from wildfire_assets.pipeline.holdings import panel_contents, read_panel, read_stations
 from wildfire_assets.pipeline.latest_hours import LatestHours
-from wildfire_assets.pipeline.network_hours import network_of, read_stations
+from wildfire_assets.pipeline.network_hours import network_of
 from wildfire_assets.pipeline.production import PRODUCTION, ProductionModel
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.reports.outlook import outlook_csv, outlook_geojson, station_outlooks
@@ -117,7 +117,7 @@ class ForecastScores(Step):
     code = ("scoring.metrics",)
 
     def inputs(self) -> object:
-        days, panel = self.lake.partitions(ARCHIVE), self.contents(StationHours.name)
+        days, panel = self.lake.partitions(ARCHIVE), panel_contents(self.lake)
         return days, panel, self.settings.last_whole_hour_utc
 
     def build(self) -> Built:

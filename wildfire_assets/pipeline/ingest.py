@@ -1,6 +1,6 @@
 """From the two services to the station-hour panel."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import polars as pl
@@ -12,32 +12,42 @@ from wildfire_assets.lake.tables import MissingTableError, Table, stored_tables
 from wildfire_assets.panel.incidents import repair_incidents
 from wildfire_assets.panel.pairing import pair_fires, published_days, spans_by_station
 from wildfire_assets.panel.station_hours import build_panel, readings_in_force
+from wildfire_assets.pipeline.holdings import (
+    IMPORTED_FIRES,
+    IMPORTED_HOURS,
+    INCIDENTS,
+    STATION_HOURS,
+    STATIONS,
+    read_fires,
+    read_stations,
+    smoke_network,
+    station_contents,
+)
 from wildfire_assets.pipeline.step import Built, Step
-from wildfire_assets.settings import midnight_utc
-from wildfire_assets.sources.aqmis import read_site_list
+from wildfire_assets.settings import Settings, midnight_utc
+from wildfire_assets.sources.aqmis import TIMEZONE, read_site_list
 from wildfire_assets.sources.crawler import (
     Request,
     fetch_incidents,
     fetch_readings,
     fetch_site_list,
+    stored_incidents,
 )
 from wildfire_assets.sources.downloads import SITE_LIST, Download, Span, YearOfDownloads
 from wildfire_assets.windows.protocols import CONTEXT_HOURS, TARGET_HOURS
 
 # Held for every request, so that all runs on a lake together keep to one crawler's limits.
 _CRAWLER_LOCK = "crawler"
+NO_ENTRIES = pl.DataFrame(
+    schema=dict.fromkeys(("incident_id", "name", "kind", "county"), pl.String)
+    | dict.fromkeys(("latitude", "longitude", "acres"), pl.Float64)
+    | dict.fromkeys(("started_utc", "ended_utc", "updated_utc"), pl.Datetime("us"))
+    | dict.fromkeys(("is_active", "is_from_calfire"), pl.Boolean)
+)
 
 
-def read_fires(lake: Lake) -> pl.DataFrame:
-    return Table(lake, Incidents.name).read().filter(pl.col("set_aside_reason").is_null())
-
-
-def read_panel(lake: Lake, first_year: int = 0) -> pl.DataFrame:
-    years = [t for t in stored_tables(lake, StationHours.name) if int(t.partition) >= first_year]
-    if not years:
-        since = f"from {first_year} on" if first_year else "yet"
-        raise MissingTableError(f"The lake has no station hours {since}. Ingest a year first.")
-    return pl.concat(year.read(["station_id", "time_utc", "pm25"]) for year in years)
+def is_offline(lake: Lake, settings: Settings) -> bool:
+    return settings.offline or smoke_network(lake) != lake.network
 
 
 def pairs_of_year(fires: pl.DataFrame, stations: pl.DataFrame, days: Span) -> pl.DataFrame:
@@ -46,19 +56,28 @@ def pairs_of_year(fires: pl.DataFrame, stations: pl.DataFrame, days: Span) -> pl
 
 
 class Incidents(Step):
-    """CAL FIRE's archive, fetched anew: a row for each incident, with times in UTC.
+    """CAL FIRE's archive, fetched anew, and imported fires: a row for each, with times in UTC.
 
     Missing and false ends are estimated. Non-fires, impossible places and duplicates are set
     aside with a reason. One request.
     """
 
-    name = "incidents"
+    name = INCIDENTS
     code = ("panel.incidents",)
     _entries: pl.DataFrame
 
     def fetch(self) -> None:
-        with self.lake.lock(_CRAWLER_LOCK):
-            self._entries = fetch_incidents(self.lake, self.settings)
+        if is_offline(self.lake, self.settings):
+            crawled = stored_incidents(self.lake)
+        else:
+            with self.lake.lock(_CRAWLER_LOCK):
+                crawled = [fetch_incidents(self.lake, self.settings)]
+        entries = pl.concat([NO_ENTRIES, *crawled], how="diagonal")
+        imported = (
+            table.read().join(entries, "incident_id", how="anti", maintain_order="left")
+            for table in stored_tables(self.lake, IMPORTED_FIRES)
+        )
+        self._entries = pl.concat([entries, *imported])
 
     def is_current(self) -> bool:
         return False
@@ -106,7 +125,7 @@ class YearStep(Step):
 class Stations(YearStep):
     """AQMIS's list of the sites that measured hourly PM2.5 in a year. At most one request."""
 
-    name = "stations"
+    name = STATIONS
     code = ("sources.aqmis",)
 
     def fetch(self) -> None:
@@ -126,7 +145,7 @@ class Stations(YearStep):
             sites.select(
                 pl.lit(self.lake.network).alias("network"),
                 pl.all(),
-                timezone=pl.lit("America/Los_Angeles"),
+                timezone=pl.lit(TIMEZONE),
                 year=pl.lit(int(self.partition), pl.Int32),
             )
         )
@@ -193,7 +212,7 @@ class StationHours(YearStep):
     interpolated. Seconds.
     """
 
-    name = "station_hours"
+    name = STATION_HOURS
     code = ("panel.station_hours", "sources.aqmis")
 
     def inputs(self) -> object:
@@ -227,21 +246,28 @@ class FireStations(Step):
     code = ("panel.pairing",)
 
     def inputs(self) -> object:
+        if not (stations := station_contents(self.lake)):
+            raise MissingTableError("The lake has no stations yet. Ingest or import some first.")
         incidents = self.upstream(Incidents.name, UNPARTITIONED).stamp().content
-        if not (stations := self.contents(Stations.name)):
-            raise MissingTableError("The lake has no stations yet. Ingest a year first.")
-        return incidents, stations
+        return incidents, stations, [table.stamp().content for table in self._imported()]
 
     def build(self) -> Built:
-        fires = read_fires(self.lake)
-        pairs = pl.concat(
-            pairs_of_year(
-                fires, self.upstream(Stations.name, year).read(), published_days(int(year))
-            )
-            for year in self.lake.partitions(Stations.name)
-        )
+        fires, stations = read_fires(self.lake), read_stations(self.lake)
+        is_crawled = smoke_network(self.lake) == self.lake.network
+        lists = [
+            (table.read(), published_days(int(table.partition)))
+            for table in (stored_tables(self.lake, Stations.name) if is_crawled else ())
+        ]
+        reporting = [table.read(["station_id"]).unique() for table in self._imported()]
+        imported = pl.concat([stations.select("station_id").clear(), *reporting])
+        lists.append((stations.join(imported, "station_id", how="semi"), Span(date.min, date.max)))
+        pairs = pl.concat(pairs_of_year(fires, *each) for each in lists)
         key = ("incident_id", "station_id")
         return Built(pairs.group_by(key).agg(pl.min("distance_km")).sort(key))
+
+    def _imported(self) -> list[Table]:
+        table = Table(self.lake, IMPORTED_HOURS, smoke_network(self.lake))
+        return [table] if table.exists() else []
 
 
 def _tally(reasons: pl.Series) -> dict[str, int]:

@@ -4,12 +4,14 @@ from datetime import timedelta
 
 import polars as pl
 
+from wildfire_assets.errors import WildfireError
+from wildfire_assets.pipeline.holdings import panel_contents, read_panel
 from wildfire_assets.pipeline.ingest import (
     Incidents,
     RawDownloads,
     StationHours,
     Stations,
-    read_panel,
+    is_offline,
 )
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.settings import PST_OFFSET
@@ -30,7 +32,7 @@ class LatestHours(Step):
     def fetch(self) -> None:
         self._origin = self.settings.last_whole_hour_utc
         self._first = self._origin - timedelta(hours=LOOK_BACK_HOURS - 1)
-        if self.settings.offline:
+        if is_offline(self.lake, self.settings):
             return
         everywhere = self.settings.model_copy(update={"scope": "network"})
         self._refresh(Incidents(self.lake, self.settings))
@@ -42,11 +44,17 @@ class LatestHours(Step):
         return False
 
     def inputs(self) -> object:
-        return self._origin, self.contents(StationHours.name), self._failures
+        return self._origin, panel_contents(self.lake), self._failures
 
     def build(self) -> Built:
         hours = read_panel(self.lake, (self._first + PST_OFFSET).year)
         hours = hours.filter(pl.col("time_utc").is_between(self._first, self._origin))
+        if hours.is_empty():
+            newest = read_panel(self.lake).select(pl.max("time_utc")).item()
+            raise WildfireError(
+                f"No station has reported in the week up to {self._origin} UTC, so there is "
+                f"nothing to forecast from. The newest hour is {newest}. --today replays a date."
+            )
         facts = {
             "origin_utc": self._origin.isoformat(),
             "stations": hours["station_id"].n_unique(),

@@ -9,17 +9,17 @@ import polars as pl
 from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.fingerprints import digest
 from wildfire_assets.lake.layout import UNPARTITIONED, Lake
-from wildfire_assets.lake.tables import Table, stored_tables
+from wildfire_assets.lake.tables import Table
 from wildfire_assets.models.interface import Examples
 from wildfire_assets.pipeline.folds import FoldStep, IncidentFolds, Windows
-from wildfire_assets.pipeline.ingest import (
-    FireStations,
-    Incidents,
-    StationHours,
-    Stations,
+from wildfire_assets.pipeline.holdings import (
+    panel_contents,
     read_fires,
     read_panel,
+    read_stations,
+    station_contents,
 )
+from wildfire_assets.pipeline.ingest import FireStations, Incidents
 from wildfire_assets.pipeline.step import Built
 from wildfire_assets.windows.cutting import fire_origins, training_cutoff
 from wildfire_assets.windows.free_hours import draw_windows, split_hours, validation_windows
@@ -27,12 +27,6 @@ from wildfire_assets.windows.network import Network
 from wildfire_assets.windows.protocols import PAPER_PROTOCOLS
 
 _MOST_TRAINING_WINDOWS = 900_000
-
-
-def read_stations(lake: Lake) -> pl.DataFrame:
-    """Each station as its newest site list has it."""
-    lists = pl.concat(table.read() for table in stored_tables(lake, Stations.name))
-    return lists.sort("year").unique("station_id", keep="last").sort("station_id")
 
 
 def network_of(lake: Lake, hours: pl.DataFrame) -> Network:
@@ -51,6 +45,19 @@ def free_examples(
     )
 
 
+def examples_at(
+    hours: pl.DataFrame, stations: pl.DataFrame, origins: pl.DataFrame
+) -> tuple[Examples, Examples]:
+    """As `free_examples`, at every station but only at the given times."""
+    train = Network.of(hours.filter(role="train"), stations, None)
+    free = Network.of(hours.filter(pl.col("role") != "test"), stations, None)
+    reporting = hours.filter(role="train").select("station_id", origin_utc="time_utc")
+    return (
+        Examples.of(train.scorable_windows(reporting.join(origins, "origin_utc")), train),
+        Examples.of(validation_windows(free).join(origins, "origin_utc"), free),
+    )
+
+
 class NetworkHours(FoldStep):
     """Every station-hour that a fold trains, validates or tests `smokecast` on, with its role.
 
@@ -63,7 +70,7 @@ class NetworkHours(FoldStep):
 
     def inputs(self) -> object:
         shared = [Table(self.lake, step.name).stamp().content for step in (Incidents, FireStations)]
-        years = [self.contents(step.name) for step in (Stations, StationHours)]
+        years = [station_contents(self.lake), panel_contents(self.lake)]
         return shared, self._test_windows(), years, self._until()
 
     def build(self) -> Built:

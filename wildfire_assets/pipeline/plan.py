@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import dropwhile
 
 from wildfire_assets.errors import WildfireError
@@ -19,21 +20,29 @@ from wildfire_assets.pipeline.folds import (
     stored_folds,
 )
 from wildfire_assets.pipeline.forecasting import ForecastScores, LatestForecast
+from wildfire_assets.pipeline.graph_results import GraphComparison, GraphMetrics
+from wildfire_assets.pipeline.graph_study import (
+    ENTRIES,
+    BackboneForecasts,
+    GraphPredictions,
+    wanted_entries,
+)
 from wildfire_assets.pipeline.ingest import (
     FireStations,
     Incidents,
     RawDownloads,
     StationHours,
     Stations,
+    is_offline,
 )
 from wildfire_assets.pipeline.latest_hours import LatestHours
 from wildfire_assets.pipeline.network_hours import NetworkHours
 from wildfire_assets.pipeline.predicting import Predictions
 from wildfire_assets.pipeline.production import ProductionModel
-from wildfire_assets.pipeline.report import Report
+from wildfire_assets.pipeline.report import Report, has_something_to_report
 from wildfire_assets.pipeline.scores import Leaderboard, Metrics
 from wildfire_assets.pipeline.step import Step
-from wildfire_assets.pipeline.study import FORECASTING_ONLY, StudyPredictions
+from wildfire_assets.pipeline.study import SLOW_STUDY_MODELS, StudyPredictions
 from wildfire_assets.pipeline.study_results import (
     SensorFlags,
     StudyAblations,
@@ -62,8 +71,9 @@ class Work:
     @property
     def trains(self) -> bool:
         trained = {f"{Fit.name}/{name}" for name, spec in MODELS.items() if spec.trained}
-        trained |= {f"{StudyPredictions.name}/{name}" for name in ("xgboost", *FORECASTING_ONLY)}
-        return bool(trained & set(self.assets))
+        trained |= {f"{StudyPredictions.name}/{name}" for name in SLOW_STUDY_MODELS}
+        is_seeded = GraphPredictions.name in self.assets and ENTRIES[self.partition].seed
+        return bool(trained & set(self.assets) or is_seeded)
 
 
 @dataclass(frozen=True)
@@ -76,6 +86,7 @@ class Plan:
     protocols: Sequence[str] = ()
     models: Sequence[str] = ()
     fold_numbers: Sequence[int] | None = None
+    variants: Sequence[str] = ()
 
     @classmethod
     def nightly(cls, lake: Lake, settings: Settings) -> "Plan":
@@ -96,7 +107,7 @@ class Plan:
         yield Work(UNPARTITIONED, (Incidents.name,))
 
     def _years(self) -> Iterator[Work]:
-        for year in map(str, self.years):
+        for year in () if is_offline(self.lake, self.settings) else map(str, self.years):
             yield Work(year, _due([step(self.lake, self.settings, year) for step in YEAR_STEPS]))
 
     def _protocols(self) -> Iterator[Work]:
@@ -131,7 +142,7 @@ class Plan:
             yield Work(protocol, _due([Leaderboard(self.lake, self.settings, protocol)]))
 
     def _report(self) -> Iterator[Work]:
-        if any(self.lake.partitions(step.name) for step in (StationHours, StudySummary)):
+        if has_something_to_report(self.lake):
             yield Work(UNPARTITIONED, _due([Report(self.lake, self.settings)]))
 
     def _forecast(self) -> Iterator[Work]:
@@ -150,6 +161,18 @@ class Plan:
 
     def _study_checks(self) -> Iterator[Work]:
         steps = (step(self.lake, self.settings) for step in (StudySummary, SensorFlags))
+        yield Work(UNPARTITIONED, tuple(step.asset for step in steps if not step.is_current()))
+
+    def _graph_backbone(self) -> Iterator[Work]:
+        yield Work(UNPARTITIONED, _due([BackboneForecasts(self.lake, self.settings)]))
+
+    def _graph_entries(self, *, trained: bool) -> Iterator[Work]:
+        for step in wanted_entries(self.lake, self.settings, self.variants):
+            if bool(step.entry.seed) == trained:
+                yield Work(step.partition, _due([step]))
+
+    def _graph_scores(self) -> Iterator[Work]:
+        steps = (step(self.lake, self.settings) for step in (GraphComparison, GraphMetrics))
         yield Work(UNPARTITIONED, tuple(step.asset for step in steps if not step.is_current()))
 
     def _summarised_protocols(self) -> list[str]:
@@ -188,7 +211,14 @@ STAGES: dict[str, Callable[[Plan], Iterator[Work]]] = {
 }
 
 
-_OTHER_STAGES = {
+# The baselines have a stage of their own, where Chronos-2 gets every core.
+GRAPH_STAGES: dict[str, Callable[[Plan], Iterator[Work]]] = {
+    "graph_backbone": Plan._graph_backbone,
+    "graph_baselines": partial(Plan._graph_entries, trained=False),
+    "graph_trainings": partial(Plan._graph_entries, trained=True),
+    "graph_scores": Plan._graph_scores,
+}
+_OTHER_STAGES = GRAPH_STAGES | {
     FORECAST_STAGE: Plan._forecast,
     "study": Plan._study,
     "study_checks": Plan._study_checks,

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from wildfire_assets.errors import WildfireError
-from wildfire_assets.lake.fingerprints import code_fingerprint, digest, fingerprint
+from wildfire_assets.lake.fingerprints import digest, fingerprint
 from wildfire_assets.models.interface import Forecaster, Histories
 from wildfire_assets.models.registry import MODELS
+from wildfire_assets.pipeline.checkpoints import StoredCheckpoint
 from wildfire_assets.pipeline.cores import reserve_cores
-from wildfire_assets.pipeline.fitting import StoredCheckpoint, reason_to_skip
-from wildfire_assets.pipeline.ingest import StationHours, read_fires, read_panel
-from wildfire_assets.pipeline.network_hours import free_examples, network_of, read_stations
+from wildfire_assets.pipeline.fitting import reason_to_skip
+from wildfire_assets.pipeline.holdings import panel_contents, read_fires, read_panel, read_stations
+from wildfire_assets.pipeline.network_hours import free_examples, network_of
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.scoring.metrics import pinball_losses
 from wildfire_assets.windows.cutting import training_cutoff
@@ -40,17 +41,17 @@ class ProductionModel(Step):
         return training_cutoff(self.settings.current_day)
 
     def inputs(self) -> object:
-        years = self.contents(StationHours.name)
+        years = panel_contents(self.lake)
         settled = {year: held for year, held in years.items() if int(year) < self.until.year}
         own = self.settings.model_dump(include=set(PRODUCTION.settings))
-        return code_fingerprint(PRODUCTION.module), own, self.until, settled
+        return PRODUCTION.code, own, self.until, settled
 
     def build(self) -> Built:
         panel = read_panel(self.lake).filter(
             pl.col("time_utc") <= self.settings.last_whole_hour_utc
         )
         challenger = self._train(panel)
-        facts: dict[str, Any] = {"code": code_fingerprint(PRODUCTION.module), "promoted": True}
+        facts: dict[str, Any] = {"code": PRODUCTION.code, "promoted": True}
         if self.is_usable():
             present, new = self._recent_losses(panel, [self.load(), challenger])
             facts |= {"present_loss": present, "new_loss": new}
@@ -75,7 +76,7 @@ class ProductionModel(Step):
         """Other code cannot load the stored model, and a replay must not use a later one."""
         return (
             self.table.exists()
-            and self.table.stamp().facts["code"] == code_fingerprint(PRODUCTION.module)
+            and self.table.stamp().facts["code"] == PRODUCTION.code
             and self.table.read(["trained_until_utc"]).item() <= self.until
         )
 

@@ -7,14 +7,24 @@ import polars as pl
 
 from wildfire_assets.errors import WildfireError
 from wildfire_assets.lake.fingerprints import digest
+from wildfire_assets.lake.layout import Lake
 from wildfire_assets.lake.tables import Table, stored_tables
 from wildfire_assets.models.interface import Histories
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.pipeline.fitting import Fit
 from wildfire_assets.pipeline.folds import FoldSummary, Windows, stored_folds
 from wildfire_assets.pipeline.forecasting import ForecastScores, LatestForecast
-from wildfire_assets.pipeline.ingest import Incidents, StationHours, read_fires, read_panel
-from wildfire_assets.pipeline.network_hours import network_of, read_stations
+from wildfire_assets.pipeline.graph_results import GraphComparison, GraphMetrics, graph_results
+from wildfire_assets.pipeline.holdings import (
+    IMPORTED_HOURS,
+    panel_contents,
+    read_fires,
+    read_panel,
+    read_stations,
+    smoke_network,
+)
+from wildfire_assets.pipeline.ingest import Incidents
+from wildfire_assets.pipeline.network_hours import network_of
 from wildfire_assets.pipeline.predicting import Predictions
 from wildfire_assets.pipeline.scores import Leaderboard
 from wildfire_assets.pipeline.step import Built, Step
@@ -27,30 +37,40 @@ REPORT_FILE = "report.html"
 _HALF_A_CASE = timedelta(hours=120)
 
 
+def has_something_to_report(lake: Lake) -> bool:
+    studies = (lake.partitions(step.name) for step in (StudySummary, GraphMetrics))
+    return bool(panel_contents(lake)) or any(studies)
+
+
 class Report(Step):
     """`report.html`: warnings, a map, fan charts and the evaluation, in one file. Seconds."""
 
     name = "report"
-    code = ("reports.page", "reports.sketches", "reports.figures")
+    code = ("reports.page", "reports.sketches", "reports.figures", "reports.graph_figures")
 
     def inputs(self) -> object:
         steps = (
             Incidents,
-            StationHours,
             FoldSummary,
             Leaderboard,
             LatestForecast,
             ForecastScores,
             StudySummary,
             StudyMetrics,
+            GraphMetrics,
+            GraphComparison,
         )
         templates = [digest(path.read_bytes()) for path in sorted(TEMPLATES.iterdir())]
-        return [self.contents(step.name) for step in steps], templates, self.settings.report_fire
+        tables = [panel_contents(self.lake), *(self.contents(step.name) for step in steps)]
+        return tables, templates, self.settings.report_fire
 
     def build(self) -> Built:
         studies = (study_results(self.lake, n) for n in self.lake.partitions(StudySummary.name))
-        smoke = self._smoke() if self.lake.partitions(StationHours.name) else None
-        html = render_report(smoke, list(filter(None, studies)), simulated=self.lake.simulated)
+        smoke = self._smoke() if panel_contents(self.lake) else None
+        graphs = [graph_results(self.lake, n) for n in self.lake.partitions(GraphMetrics.name)]
+        html = render_report(
+            smoke, list(filter(None, studies)), graphs, simulated=self.lake.simulated
+        )
         self.lake.write(self.lake.root / REPORT_FILE, html.encode())
         return Built(pl.DataFrame({"html": [html]}), {"file": str(self.lake.root / REPORT_FILE)})
 
@@ -66,6 +86,7 @@ class Report(Step):
             fold_summaries=pl.concat(audits, how="diagonal_relaxed") if audits else None,
             predictions=self._probable_predictions(),
             fire=self._held_out_fire(),
+            is_imported=Table(self.lake, IMPORTED_HOURS, smoke_network(self.lake)).exists(),
         )
 
     @cached_property
@@ -115,8 +136,8 @@ class Report(Step):
             observed=cut["pm25"].to_numpy()[:, CONTEXT_HOURS:],
             forecasts={
                 fit.spec.name: fit.load().predict(Histories.of(cut, network))
-                for fit in fits  # A pretrained model would need its weights, and many seconds.
-                if not fit.spec.pretrained
+                for fit in fits  # The others may need weights, and many seconds.
+                if not (fit.spec.pretrained or fit.spec.is_plugin)
                 and fit.is_usable()
                 and not fit.table.stamp().facts["skipped_reason"]
             },

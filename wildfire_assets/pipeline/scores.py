@@ -8,11 +8,12 @@ import polars as pl
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.pipeline.fitting import ModelStep
 from wildfire_assets.pipeline.folds import Windows, stored_folds
+from wildfire_assets.pipeline.holdings import smoke_network
 from wildfire_assets.pipeline.predicting import Predictions
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.reports.leaderboard import leaderboard_markdown
 from wildfire_assets.scoring.leaderboard import Entry, summarise_models
-from wildfire_assets.scoring.metrics import score_weeks, weekly_totals
+from wildfire_assets.scoring.metrics import pooled_totals, score_weeks, weekly_totals
 
 _LABELS = ("study", "network", "variable", "protocol", "model", "backbone", "variant", "seed")
 
@@ -34,7 +35,7 @@ class Metrics(ModelStep):
         scores = score_weeks(weekly_totals(self.predictions.table.read()))
         metrics = scores.select(
             pl.lit("wildfire").alias("study"),
-            pl.lit(self.lake.network).alias("network"),
+            pl.lit(smoke_network(self.lake)).alias("network"),
             pl.lit("pm25").alias("variable"),
             pl.lit(self.fold.protocol).alias("protocol"),
             pl.lit(self.spec.name).alias("model"),
@@ -102,8 +103,9 @@ class Leaderboard(Step):
 
 
 def _entry(folds: list[Metrics]) -> Entry:
-    predictions = pl.concat((m.predictions.table.read() for m in folds), how="diagonal_relaxed")
-    return Entry(pl.concat(metrics.table.read() for metrics in folds), weekly_totals(predictions))
+    """A fold at a time, as all folds' predictions together can take gigabytes."""
+    totals = pooled_totals(weekly_totals(m.predictions.table.read()) for m in folds)
+    return Entry(pl.concat(metrics.table.read() for metrics in folds), totals)
 
 
 def _labels(by_fold: pl.DataFrame) -> pl.DataFrame:

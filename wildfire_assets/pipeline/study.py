@@ -14,27 +14,37 @@ from wildfire_assets.lake.tables import Table
 from wildfire_assets.models.interface import Histories
 from wildfire_assets.models.registry import MODELS
 from wildfire_assets.models.tabular import TabularForecaster
+from wildfire_assets.pipeline.checkpoints import StoredCheckpoint
 from wildfire_assets.pipeline.cores import reserve_cores
-from wildfire_assets.pipeline.fitting import StoredCheckpoint, reason_to_skip
-from wildfire_assets.pipeline.importing import Measurements, network_contents, read_network
-from wildfire_assets.pipeline.ingest import read_fires
+from wildfire_assets.pipeline.fitting import reason_to_skip
+from wildfire_assets.pipeline.holdings import (
+    Measurements,
+    network_contents,
+    read_fires,
+    read_network,
+    smoke_network,
+)
 from wildfire_assets.pipeline.network_hours import free_examples
 from wildfire_assets.pipeline.step import Built, Step
 from wildfire_assets.scoring.study_scores import point_scores
 from wildfire_assets.settings import Settings
+from wildfire_assets.windows.calendar import Calendar
 from wildfire_assets.windows.design import Array
 from wildfire_assets.windows.free_hours import NO_ORIGINS, split_hours
-from wildfire_assets.windows.horizon_task import Calendar, HorizonTask
+from wildfire_assets.windows.horizon_task import HorizonTask
 from wildfire_assets.windows.network import Network
 
 PAPER_MODELS = ("persistence", "seasonal_naive", "ridge", "elastic_net", "xgboost")
 FORECASTING_ONLY = ("network_blend", "smokecast")  # They read the origin's own PM2.5.
 STUDY_MODELS = (*PAPER_MODELS, *FORECASTING_ONLY)
+SLOW_STUDY_MODELS = ("xgboost", *FORECASTING_ONLY)
 
 
 @lru_cache(maxsize=1)
 def _loaded(lake: Lake, network: str, *_contents: str) -> tuple[Measurements, Calendar]:
     measurements = read_network(lake, network)
+    if "pm25" not in measurements.hours or measurements.hours["pm25"].count() == 0:
+        raise WildfireError("The network has no PM2.5 readings to study.")
     return measurements, Calendar(
         measurements.hours, str(measurements.stations["timezone"].first())
     )
@@ -141,7 +151,7 @@ class StudyPredictions(NetworkStep):
         if stations["latitude"].has_nulls() or stations["longitude"].has_nulls():
             raise WildfireError("smokecast needs coordinates: import a table of the stations.")
         hours = hours.select("station_id", "time_utc", "pm25").drop_nulls()
-        fires = read_fires(self.lake) if self.network == self.lake.network else None
+        fires = read_fires(self.lake) if self.network == smoke_network(self.lake) else None
         free = split_hours(hours, NO_ORIGINS, NO_ORIGINS, keys["time_utc"][0])
         train, validation = free_examples(free, stations, fires, self.settings.seed)
         if reason := reason_to_skip(MODELS[self.model], train, validation):

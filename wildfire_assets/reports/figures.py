@@ -1,20 +1,17 @@
-"""The report's plots, each as the address of an SVG picture that the address itself holds."""
+"""The report's plots of the benchmark and of the Beijing study."""
 
-import base64
-import io
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
-import matplotlib
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-from matplotlib.figure import Figure
 
 from wildfire_assets.models.ablations import FEATURE_SETS
 from wildfire_assets.models.interface import Forecast, Values
 from wildfire_assets.models.registry import MODELS
+from wildfire_assets.reports.plotting import address_of, new_axes
 from wildfire_assets.reports.study_tables import StudyResults
 from wildfire_assets.scoring.aqi import AQI_THRESHOLDS, CATEGORIES
 from wildfire_assets.scoring.metrics import SMOKY_ABOVE, event_column
@@ -39,34 +36,34 @@ _PALETTE = (
 
 
 def distribution(pm25: Values) -> str:
-    axes = _axes(f"PM2.5, {_UNIT}", "hours")
+    axes = new_axes(f"PM2.5, {_UNIT}", "hours")
     counts, edges = np.histogram(pm25.clip(max=1000), np.arange(0, 1005, 5))
     axes.stairs(counts, edges, fill=True, color="#456")
     for category in CATEGORIES[2:]:
         axes.axvline(category.pm25[0], color=category.colour, linestyle="--", linewidth=1)
     axes.set_yscale("symlog")
-    return _picture(axes)
+    return address_of(axes)
 
 
 def overall_error(board: pl.DataFrame) -> str:
     rows = board.filter(pl.col("horizon_h").is_null(), metric="mae").sort("mean", descending=True)
-    axes = _axes(f"MAE, {_UNIT}: mean and SD over folds", "")
+    axes = new_axes(f"MAE, {_UNIT}: mean and SD over folds", "")
     colours = [_colour(model) for model in rows["model"]]
     axes.barh(rows["model"], rows["mean"], xerr=rows["sd"].fill_null(0), color=colours)
-    return _picture(axes)
+    return address_of(axes)
 
 
 def error_by_horizon(board: pl.DataFrame, metric: str) -> str:
-    axes = _axes("horizon, hours", f"pooled {metric.upper()}, {_UNIT}")
+    axes = new_axes("horizon, hours", f"pooled {metric.upper()}, {_UNIT}")
     for rows in board.filter(metric=metric).drop_nulls("horizon_h").partition_by("model"):
         model = rows["model"][0]
         axes.plot(rows["horizon_h"], rows["pooled"], ".-", color=_colour(model), label=model)
     axes.set_xticks(HORIZONS_H)
-    return _picture(axes)
+    return address_of(axes)
 
 
 def f1_by_threshold(board: pl.DataFrame) -> str:
-    axes = _axes(f"threshold, {_UNIT}", f"pooled F1 within {TARGET_HOURS} hours")
+    axes = new_axes(f"threshold, {_UNIT}", f"pooled F1 within {TARGET_HOURS} hours")
     for rows in board.filter(horizon_h=TARGET_HOURS).partition_by("model"):
         model, scores = rows["model"][0], dict(rows.select("metric", "pooled").rows())
         for metric, style, label in (
@@ -78,7 +75,7 @@ def f1_by_threshold(board: pl.DataFrame) -> str:
                 names = list(map(str, AQI_THRESHOLDS))
                 axes.plot(names, values, style, color=_colour(model), label=label)
     axes.set_ylim(0, 1)
-    return _picture(axes)
+    return address_of(axes)
 
 
 def reliability(predictions: pl.DataFrame, thresholds: Sequence[float]) -> str:
@@ -97,7 +94,7 @@ def reliability(predictions: pl.DataFrame, thresholds: Sequence[float]) -> str:
             .sort("bin")
         )
         axes.plot(bins["given"], bins["true"], ".-", color=category.colour, label=f"> {threshold}")
-    return _picture(axes)
+    return address_of(axes)
 
 
 def quantile_calibration(predictions: pl.DataFrame) -> str:
@@ -108,13 +105,13 @@ def quantile_calibration(predictions: pl.DataFrame) -> str:
         if rows.height >= _FEWEST_IN_A_BIN:
             shares = [(rows["observed"].to_numpy() <= rows[q].to_numpy()).mean() for q in columns]
             axes.plot([int(q[1:]) / 100 for q in columns], shares, ".-", label=label)
-    return _picture(axes)
+    return address_of(axes)
 
 
 def hourly_forecasts(
     origins: list[datetime], observed: Values, forecasts: dict[str, Forecast], lead_h: int
 ) -> str:
-    axes = _axes("local time", f"{_UNIT}, {lead_h} hours ahead")
+    axes = new_axes("local time", f"{_UNIT}, {lead_h} hours ahead")
     hours = np.array([round((o.timestamp() - origins[0].timestamp()) / 3600) for o in origins])
     start = origins[0].astimezone(UTC) + timedelta(hours=lead_h)
     times = np.array([start + timedelta(hours=hour) for hour in range(hours[-1] + 1)])
@@ -139,11 +136,11 @@ def hourly_forecasts(
     locator = AutoDateLocator(origins[0].tzinfo, minticks=3, maxticks=7)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, origins[0].tzinfo))
-    return _picture(axes)
+    return address_of(axes)
 
 
 def study_errors(study: StudyResults) -> str:
-    axes, models = _axes("horizon, hours", f"RMSE, {_UNIT}"), study.models(study.horizons[-1])
+    axes, models = new_axes("horizon, hours", f"RMSE, {_UNIT}"), study.models(study.horizons[-1])
     for place, model in enumerate(models):
         low, rmse, high = (
             np.array([study.value(h, model, metric) for h in study.horizons], float)
@@ -153,11 +150,11 @@ def study_errors(study: StudyResults) -> str:
         axes.bar(left, rmse, 0.8 / len(models), color=_colour(model), label=model)
         axes.vlines(left, low, high, color="black", linewidth=0.7)
     axes.set_xticks(range(len(study.horizons)), list(map(str, study.horizons)))
-    return _picture(axes)
+    return address_of(axes)
 
 
 def ablations(study: StudyResults, horizon_h: int) -> str:
-    axes = _axes(f"RMSE, {_UNIT}", "")
+    axes = new_axes(f"RMSE, {_UNIT}", "")
     errors = {name: study.value(horizon_h, name, "rmse") for name in FEATURE_SETS}
     errors["all_features"] = study.value(horizon_h, "ridge", "rmse")
     ranked = sorted(
@@ -166,7 +163,7 @@ def ablations(study: StudyResults, horizon_h: int) -> str:
     axes.barh(
         [name.replace("_", " ") for _, name in ranked], [rmse for rmse, _ in ranked], color="#456"
     )
-    return _picture(axes)
+    return address_of(axes)
 
 
 def _colour(model: str) -> str:
@@ -177,25 +174,7 @@ def _colour(model: str) -> str:
     return f"xkcd:{_PALETTE[names.index(model) % len(_PALETTE)]}"
 
 
-def _axes(x_label: str, y_label: str) -> Axes:
-    axes = Figure(figsize=(4.8, 3.4), layout="tight").subplots()
-    axes.set(xlabel=x_label, ylabel=y_label)
-    axes.spines[["top", "right"]].set_visible(False)
-    return axes
-
-
 def _unit_square(x_label: str, y_label: str) -> Axes:
-    axes = _axes(x_label, y_label)
+    axes = new_axes(x_label, y_label)
     axes.plot([0, 1], [0, 1], color="grey", linewidth=0.7)
     return axes
-
-
-def _picture(axes: Axes) -> str:
-    if axes.get_legend_handles_labels()[1]:
-        axes.legend(loc="lower left", bbox_to_anchor=(-0.05, 1), ncols=3, fontsize=8, frameon=False)
-    picture = io.BytesIO()
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "the same each time"}):
-        figure.savefig(picture, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"

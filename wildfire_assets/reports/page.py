@@ -10,6 +10,7 @@ import polars as pl
 
 from wildfire_assets.models.interface import Forecast, Values
 from wildfire_assets.reports import sketches
+from wildfire_assets.reports.graph_tables import GraphResults
 from wildfire_assets.reports.leaderboard import ranking_tables
 from wildfire_assets.reports.outlook import (
     THRESHOLD_NOTE,
@@ -51,13 +52,18 @@ class Contents:
     fold_summaries: pl.DataFrame | None
     predictions: pl.DataFrame | None
     fire: HeldOutFire | None
+    is_imported: bool
 
 
 def render_report(
-    contents: Contents | None, studies: list[StudyResults], *, simulated: bool
+    contents: Contents | None,
+    studies: list[StudyResults],
+    graph_studies: list[GraphResults],
+    *,
+    simulated: bool,
 ) -> str:
     """`contents` is None for a lake that holds imported networks alone."""
-    from wildfire_assets.reports import figures  # Matplotlib takes a second to load.
+    from wildfire_assets.reports import figures, graph_figures  # Matplotlib takes a second.
 
     parts: dict[str, Any] = {"figures": {}, "issued": None}
     if contents:
@@ -68,6 +74,8 @@ def render_report(
             parts["figures"][f"{study.network}_ablations_{horizon}"] = figures.ablations(
                 study, horizon
             )
+    for graph_study in graph_studies:
+        parts["figures"] |= graph_figures.graph_figures(graph_study)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
@@ -80,6 +88,8 @@ def render_report(
         simulated=simulated,
         has_smoke=contents is not None,
         studies=studies,
+        graph_studies=graph_studies,
+        is_imported=contents is not None and contents.is_imported,
         categories=CATEGORIES,
         category_number={category.name: place for place, category in enumerate(CATEGORIES)},
         horizons=HORIZONS_H,

@@ -4,6 +4,7 @@ Each is a function of totals that add up over calendar weeks. So one definition 
 folds pooled, and a bootstrap that resamples the weeks.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -78,11 +79,17 @@ def weekly_totals(predictions: pl.DataFrame) -> pl.DataFrame:
             .agg(pl.all().sum())
             .with_columns(horizon_h=pl.lit(horizon, pl.Int32))
         )
+    return pooled_totals(by_horizon)
+
+
+def pooled_totals(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Add up totals that may share weeks."""
+    totals = pl.concat(parts).group_by("week", "horizon_h").sum()
     weeks = (
         (pl.col(f"positives_{t}") > 0).cast(pl.Float64).alias(f"positive_weeks_{t}")
         for t in AQI_THRESHOLDS
     )
-    return pl.concat(by_horizon).sort("horizon_h", "week").with_columns(weeks)
+    return totals.sort("horizon_h", "week").with_columns(weeks)
 
 
 def _warning_terms(

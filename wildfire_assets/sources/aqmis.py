@@ -39,7 +39,9 @@ _STATEWIDE_PM25 = {
     "county_name": "--COUNTY--",
     "basin": "--AIR BASIN--",
 }
-_TRAILER = b"Quality Flag Definition"
+TIMEZONE = "America/Los_Angeles"
+TRAILER = "Quality Flag Definition"
+VALID_FLAGS = (0, 1)  # Official data has none.
 _NO_DATA = b"No Data Available"
 
 
@@ -109,7 +111,7 @@ def read_site_list(body: bytes) -> pl.DataFrame:
 
 def _cells(body: bytes, required: set[str]) -> pl.DataFrame | None:
     """The table above the trailer as trimmed text, or None where AQMIS says there is no data."""
-    end = body.rfind(_TRAILER)
+    end = body.rfind(TRAILER.encode())
     if end < 0:
         if _NO_DATA in body:
             return None

@@ -1,13 +1,19 @@
 """Read CAL FIRE's incident archive, as CSV of any vintage or as GeoJSON."""
 
-import csv
+import codecs
 import io
 import json
+from collections.abc import Iterator
 from datetime import datetime
+from typing import IO
 
 import polars as pl
 
 from wildfire_assets.errors import FormatError
+from wildfire_assets.sources.layouts import Layout, Part
+from wildfire_assets.sources.table_files import Header, Recognise, csv_batches, trimmed
+from wildfire_assets.sources.user_tables import LINE, UserTable, plain_name
+from wildfire_assets.sources.user_times import clock_times
 
 # Our name: the CSV's column, the GeoJSON's property.
 _FIELDS = {
@@ -26,76 +32,61 @@ _FIELDS = {
 }
 _TIMES = ("started", "ended", "updated")
 _NUMBERS = ("latitude", "longitude", "acres")
-_TIME_FORMATS = ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M")
 _FIRST_UTC_DOWNLOAD = datetime(2026, 7, 15)
+_ARCHIVE, _FEATURE, _SIGN = "The CAL FIRE archive", "feature", ["incident_date_created"]
 
 
 def read_incidents(body: bytes) -> pl.DataFrame:
-    """One row for each entry, as recorded, but with its times in true UTC."""
+    """One row for each entry of a download, as recorded, but with its times in true UTC."""
+
+    def recognise(fields: list[str]) -> Header | None:
+        return Header(fields) if set(map(plain_name, fields)) & set(_SIGN) else None
+
+    is_json = body.lstrip(codecs.BOM_UTF8 + b" \r\n").startswith((b"{", b"["))
+    tables = list((json_table if is_json else csv_batches)(_ARCHIVE, io.BytesIO(body), recognise))
+    if not tables:
+        raise FormatError(f"This is not CAL FIRE's archive. It begins {body[:60]!r}.")
+    return pl.concat(map(_entries, tables))
+
+
+def json_table(file: str, stream: IO[bytes], recognise: Recognise) -> Iterator[UserTable]:
+    """The GeoJSON, or the plain list of the same records, under the CSV's names."""
     try:
-        text = body.decode("utf-8-sig").strip()
-        is_geojson = text.startswith("{")
-        rows = _geojson_rows(text) if is_geojson else _csv_rows(text)
-    except (ValueError, KeyError, TypeError, csv.Error) as error:
-        raise FormatError(f"The CAL FIRE archive is cut off or unreadable: {error}") from None
-    cells = pl.DataFrame(rows, schema=dict.fromkeys(_FIELDS, pl.String), orient="row")
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    entries = cells.with_columns(
-        *map(_clock_time, _TIMES),
-        pl.col(_NUMBERS).cast(pl.Float64, strict=False),
-        pl.col("is_active").str.to_lowercase().is_in(["y", "true"]).fill_null(False),
+        content = json.load(stream)
+    except ValueError as error:
+        raise FormatError(f"{file} is cut off or unreadable: {error}") from None
+    try:
+        records = (
+            content if isinstance(content, list) else [f["properties"] for f in content["features"]]
+        )
+        rows = [
+            [str("" if r[key] is None else r[key]) for _, key in _FIELDS.values()] for r in records
+        ]
+    except (KeyError, TypeError):
+        return
+    headings = dict(_FIELDS.values())
+    if recognise(list(headings)):
+        cells = pl.DataFrame(rows, dict.fromkeys(headings, pl.String), orient="row")
+        yield UserTable(file, trimmed(cells.with_row_index(LINE, 1)), headings, place=_FEATURE)
+
+
+def _entries(table: UserTable) -> pl.DataFrame:
+    column = {ours: theirs for ours, (theirs, _) in _FIELDS.items()}
+    numbers = table.numbers(column[name] for name in _NUMBERS)
+    entries = numbers.rename({column[name]: name for name in _NUMBERS}).with_columns(
+        *(table.text(column[name]).alias(name) for name in ("incident_id", "kind", "url")),
+        *(table.names(column[name]).alias(name) for name in ("name", "county")),
+        *(clock_times(table, column[name])["clock"].alias(name) for name in _TIMES),
+        is_active=table.text("is_active").str.to_lowercase().is_in(["y", "true"]).fill_null(False),
     )
-    for name in (*_TIMES, *_NUMBERS):
-        unreadable = cells.filter(cells[name].is_not_null() & entries[name].is_null())
-        if not unreadable.is_empty():
-            raise FormatError(
-                f"CAL FIRE's {_FIELDS[name][is_geojson]} of {unreadable['name'][0]} is "
-                f"{unreadable[name][0]!r}. Times must look like 2018-11-08 06:33:00, and numbers "
-                "like 1234.5."
-            )
-    is_utc = _is_utc(entries, is_geojson)
+    is_utc = _is_utc(entries, table.place == _FEATURE)
     return entries.select(
         pl.exclude(*_TIMES, "url"),
         *(
             pl.when(is_utc).then(name).otherwise(_pacific_to_utc(name)).alias(f"{name}_utc")
             for name in _TIMES
         ),
-    )
-
-
-def _csv_rows(text: str) -> list[list[str]]:
-    reader = csv.reader(io.StringIO(text, newline=""), strict=True)
-    header = [name.strip().lower() for name in next(reader, [])]
-    if missing := [column for column, _ in _FIELDS.values() if column not in header]:
-        raise FormatError(
-            f"This is not CAL FIRE's comma-separated archive: its first line lacks {missing[0]}. "
-            f"It begins {text[:60]!r}."
-        )
-    places = [header.index(column) for column, _ in _FIELDS.values()]
-    rows = []
-    for row in reader:
-        if not "".join(row).strip():
-            continue
-        if len(row) != len(header):
-            raise ValueError(f"line {reader.line_num} has {len(row)} of {len(header)} fields")
-        rows.append([row[place] for place in places])
-    return rows
-
-
-def _geojson_rows(text: str) -> list[list[str]]:
-    return [
-        [
-            "" if (value := feature["properties"][key]) is None else str(value)
-            for _, key in _FIELDS.values()
-        ]
-        for feature in json.loads(text)["features"]
-    ]
-
-
-def _clock_time(name: str) -> pl.Expr:
-    digits = pl.col(name).str.strip_suffix("Z").str.replace("T", " ", literal=True)
-    return pl.coalesce(
-        digits.str.to_datetime(form, time_unit="us", strict=False) for form in _TIME_FORMATS
+        is_from_calfire=True,
     )
 
 
@@ -133,3 +124,6 @@ def _is_utc(entries: pl.DataFrame, is_geojson: bool) -> pl.Expr:
     votes_of_year = vote.count().over(started.dt.year())
     share_of_year = vote.mean().over(started.dt.year())
     return pl.when(votes_of_year >= 3).then(share_of_year).otherwise(utc_share) > 0.5
+
+
+LAYOUTS = [Layout("CAL FIRE", [_SIGN], lambda table, _zone: Part(fires=_entries(table)))]

@@ -26,6 +26,7 @@ from wildfire_assets.sources.downloads import SITE_LIST, Span, YearOfDownloads
 
 log = logging.getLogger(__name__)
 
+_ARCHIVE = "raw_downloads/calfire.gz"
 _PROGRESS_EVERY_S = 5
 _FAILURES_IN_A_ROW_MEAN_OUTAGE = 12
 
@@ -40,14 +41,20 @@ class Request:
         return f"station {self.station_id}, {self.span.first} to {self.span.last}"
 
 
+def stored_incidents(lake: Lake) -> list[pl.DataFrame]:
+    """The last download's entries, if there has been one."""
+    path = lake.root / _ARCHIVE
+    return [read_incidents(gzip.decompress(path.read_bytes()))] if path.exists() else []
+
+
 def fetch_incidents(lake: Lake, settings: Settings) -> pl.DataFrame:
-    path = lake.root / "raw_downloads" / "calfire.gz"
+    path = lake.root / _ARCHIVE
     until = midnight_utc(settings.last_published_day + timedelta(days=1))
 
     def count(entries: pl.DataFrame) -> int:
         return entries.filter(pl.col("started_utc") < until).height
 
-    held = count(read_incidents(gzip.decompress(path.read_bytes()))) if path.exists() else 0
+    held = sum(map(count, stored_incidents(lake)))
 
     def read(body: bytes) -> pl.DataFrame:
         entries = read_incidents(body)

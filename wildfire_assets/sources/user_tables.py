@@ -1,88 +1,115 @@
-"""Read a CSV file as people save it: any separator, a title, empty rows, decimal commas."""
+"""The cells of a user's table, and errors that name the file, the line and the cause."""
 
-import csv
-import io
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from wildfire_assets.errors import FormatError
 
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null"]
-_HEADER_WITHIN_LINES = 30
+LINE = "_line"
+UNDECODED = "\N{REPLACEMENT CHARACTER}"
 
 
 @dataclass(frozen=True)
 class UserTable:
-    """`cells` is trimmed text under lower-case names, with each row's `_line` in the file."""
+    """`cells` is trimmed text under plain names, or a Parquet file's own types, with `LINE`.
+
+    `headings` gives each plain name as the file has it.
+    """
 
     file: str
     cells: pl.DataFrame
-    separator: str
+    headings: Mapping[str, str]
+    separator: str = ","
+    place: str = "line"
 
-    @classmethod
-    def find(cls, file: str, content: bytes, *signs: set[str]) -> Self | None:
-        """The table under the first header that holds all the names of one of `signs`."""
-        # A guess among older encodings would garble names without a word.
-        text = from_bytes(content, cp_isolation=["utf_8", "utf_16"], threshold=100).best()
-        lines = io.StringIO(str(text or ""), newline=None).readlines()
-        for number, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-            for separator in ",;\t|":
-                names = [name.strip().strip('"').strip().lower() for name in line.split(separator)]
-                if any(sign <= set(names) for sign in signs):
-                    return cls(file, _cells(file, lines, number, names, separator), separator)
-        return None
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
 
-    def text(self, column: str) -> pl.Series:
-        if column not in self.cells:
+    def first(self, *columns: str) -> str | None:
+        return next((column for column in columns if column in self), None)
+
+    def where(self, is_kept: pl.Series) -> Self:
+        return replace(self, cells=self.cells.filter(is_kept))
+
+    def with_columns(self, **columns: pl.Series) -> Self:
+        return replace(self, cells=self.cells.with_columns(**columns))
+
+    def raw(self, column: str) -> pl.Series:
+        if column not in self:
             raise FormatError(f"{self.file} has no column {column}.")
         return self.cells[column]
 
+    def text(self, column: str) -> pl.Series:
+        return self.raw(column).cast(pl.String)
+
+    def names(self, column: str | None) -> pl.Series:
+        """Text that is kept and shown. A guess among older encodings would garble it."""
+        if column is None or column not in self:
+            return pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
+        is_garbled = self.text(column).str.contains(UNDECODED, literal=True).fill_null(False)
+        self.require(column, ~is_garbled, "UTF-8 text. Save the file as 'CSV UTF-8'")
+        return self.text(column)
+
+    def ids(self, column: str) -> pl.Series:
+        self.require(column, self.raw(column).is_not_null(), "a station's name or id")
+        ids = self.names(column)
+        return ids.str.strip_suffix(".0") if self.raw(column).dtype.is_float() else ids
+
     def numbers(self, columns: Iterable[str]) -> pl.DataFrame:
-        """A comma is a decimal mark only where it neither separates fields nor meets a point."""
-        text = pl.DataFrame([self.text(column) for column in columns])
-        has_points = any(cells.str.contains(".", literal=True).any() for cells in text)
-        if self.separator != "," and not has_points:
-            text = text.select(pl.all().str.replace(",", ".", literal=True))
-        numbers = text.cast(pl.Float64, strict=False)
+        text = pl.DataFrame([self._for_numbers(column) for column in columns])
+        written = text.select(pl.selectors.string())
+        if self._has_decimal_commas(written):
+            text = text.with_columns(written.select(pl.all().str.replace(",", ".", literal=True)))
+        numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
         for column in numbers:
-            holds = text[column.name].is_null() | column.is_finite()
+            holds = column.is_finite().fill_null(False) | self.raw(column.name).is_null()
             self.require(
                 column.name, holds, "a number with one kind of decimal mark and no grouping"
             )
         return numbers
 
+    def number(self, column: str) -> pl.Series:
+        return self.numbers([column]).to_series()
+
+    def places(self, latitude: str, longitude: str, elevation: str | None = None) -> pl.DataFrame:
+        ours = {latitude: "latitude", longitude: "longitude"}
+        ours |= {elevation: "elevation_m"} if elevation and elevation in self else {}
+        places = self.numbers(ours)
+        for column, limit in ((latitude, 90), (longitude, 180)):
+            is_possible = places[column].is_null() | (places[column].abs() <= limit)
+            self.require(column, is_possible, f"in degrees from -{limit} to {limit}")
+        is_lost = (pl.col("latitude") == 0) & (pl.col("longitude") == 0)
+        return places.rename(ours).select(pl.when(~is_lost.fill_null(False)).then(pl.all()))
+
     def require(self, column: str, holds: pl.Series, wanted: str) -> None:
         if not (holds := holds.fill_null(False)).all():
-            line, value = self.cells.filter(~holds).select("_line", column).row(0)
-            found = "missing" if value is None else repr(value)
-            raise FormatError(f"{self.file}, line {line}: {column} is {found}, and not {wanted}.")
+            line, value = self.cells.filter(~holds).select(LINE, column).row(0)
+            found = "missing" if value is None else repr(str(value)[:60])
+            raise FormatError(
+                f"{self.file}, {self.place} {line}: {self.headings[column]} is {found}, "
+                f"and not {wanted}."
+            )
+
+    def _for_numbers(self, column: str) -> pl.Series:
+        # Through text, a float32's 12.3 stays 12.3.
+        return self.raw(column) if self.raw(column).dtype == pl.Float64 else self.text(column)
+
+    def _has_decimal_commas(self, text: pl.DataFrame) -> bool:
+        """1,023 could be a thousand, except between semicolons or beside a number like 1,5."""
+
+        def holds(pattern: str) -> bool:
+            return any(cells.str.contains(pattern).any() for cells in text)
+
+        is_clear = holds(",") and (self.separator == ";" or holds(r",(\d\d?|\d{4,})$|^-?0,"))
+        return is_clear and not holds(r"\.")
 
 
-def _cells(
-    file: str, lines: list[str], header: int, names: list[str], separator: str
-) -> pl.DataFrame:
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise FormatError(f"{file}, line {header + 1}: two columns are named {repeated[0]}.")
-    reader = csv.reader(
-        lines[header + 1 :], delimiter=separator, skipinitialspace=True, strict=True
-    )
-    width = max(place for place, name in enumerate(names) if name) + 1
-    rows, numbers = [], []
-    try:
-        for row in reader:
-            if "".join(row).strip():
-                if len(row) < width or "".join(row[len(names) :]).strip():
-                    raise csv.Error(f"it has {len(row)} fields, and the header {width}")
-                rows.append(row[:width])
-                numbers.append(header + 1 + reader.line_num)
-    except csv.Error as error:
-        raise FormatError(f"{file}, line {header + 1 + reader.line_num}: {error}.") from None
-    columns = zip(names, zip(*rows, strict=True) if rows else [()] * width, strict=False)
-    cells = pl.DataFrame([pl.Series(name, column, pl.String) for name, column in columns if name])
-    trimmed = pl.all().str.strip_chars()
-    known = pl.when(~trimmed.str.to_lowercase().is_in(_MISSING)).then(trimmed)
-    return cells.select(known, _line=pl.Series(numbers, dtype=pl.Int64))
+def plain_name(heading: str) -> str:
+    """`Date GMT` becomes `date_gmt`, and `PM2.5 (µg/m³)` becomes `pm2_5_ug_m3`."""
+    letters = unicodedata.normalize("NFKC", heading).lower().replace("\u03bc", "u")
+    return re.sub(r"[\W_]+", "_", letters).strip("_")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wildfire_assets.windows.design import Array, Feature
+from wildfire_assets.windows.gaps import carried
 from wildfire_assets.windows.horizon_task import (
     MOST_NAMED_STATIONS,
     POLLUTANTS,
@@ -48,7 +49,7 @@ def network_features(task: HorizonTask) -> Iterator[Feature]:
 
 def _columns(task: HorizonTask) -> Iterator[tuple[str, Array]]:
     calendar, neighbours, at = task.calendar, Neighbours(task), task.at
-    pm25 = _carried(calendar["pm25"])
+    pm25 = carried(calendar["pm25"], _CARRIED_H)
     own, around = at(pm25), neighbours.mean(pm25)
     scale = np.sqrt(own + 10)
 
@@ -72,7 +73,7 @@ def _columns(task: HorizonTask) -> Iterator[tuple[str, Array]]:
             yield name, (extreme.reduce(pm25)[origin] - own) / scale
     for name in calendar.variables:
         if name in POLLUTANTS:
-            field = np.log1p(_carried(calendar[name]).clip(0))
+            field = np.log1p(carried(calendar[name], _CARRIED_H).clip(0))
             yield f"log_{name}", at(field) - np.log1p(own)
             yield from trends(name, field, (1, 3))
             yield f"around_{name}", at(near := neighbours.mean(field)) - at(field)
@@ -88,9 +89,3 @@ def _columns(task: HorizonTask) -> Iterator[tuple[str, Array]]:
             yield f"wind_{name}", at(wind)
             for hours in (1, 3, 6, 24):
                 yield f"around_{name}_{hours}", np.mean([at(near, h) for h in range(hours)], 0)
-
-
-def _carried(field: Array) -> Array:
-    columns = np.arange(field.shape[1], dtype=np.int32)
-    last = np.maximum.accumulate(np.where(np.isnan(field), 0, columns), axis=1)
-    return np.where(columns - last <= _CARRIED_H, np.take_along_axis(field, last, 1), np.nan)

@@ -1,0 +1,164 @@
+"""The Python API, for notebooks and for models in other packages. Tables are Polars frames."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+from wildfire_assets.errors import WildfireError
+from wildfire_assets.lake.layout import Lake
+from wildfire_assets.lake.tables import Table
+from wildfire_assets.lake.views import query_table
+from wildfire_assets.models.interface import Checkpoint, Examples, Forecast, Forecaster, Histories
+from wildfire_assets.models.registry import MODELS
+from wildfire_assets.pipeline.folds import FoldSummary, Windows, stored_folds
+from wildfire_assets.pipeline.holdings import read_network, read_stations, sole_network
+from wildfire_assets.pipeline.plan import chosen_names
+from wildfire_assets.pipeline.predicting import Predictions
+from wildfire_assets.pipeline.scores import Leaderboard
+from wildfire_assets.reports.export import export
+from wildfire_assets.scoring.metrics import score_weeks, weekly_totals
+from wildfire_assets.settings import Settings, load_settings
+from wildfire_assets.windows.protocols import CONTEXT_HOURS, PROTOCOLS, TARGET_HOURS, Fold
+
+__all__ = [
+    "Checkpoint",
+    "Examples",
+    "Forecast",
+    "Forecaster",
+    "Histories",
+    "OpenLake",
+    "WildfireError",
+    "export",
+    "open_lake",
+    "score",
+]
+
+
+def open_lake(path: Path | str | None = None) -> "OpenLake":
+    """By default `WILDFIRE_LAKE`, or else `data_lake`."""
+    return OpenLake(Lake.open(load_settings(lake=path).lake))
+
+
+def score(windows: pl.DataFrame, forecast: ArrayLike) -> pl.DataFrame:
+    """The leaderboard's scores for 24 hours a row of `windows`: `horizon_h`, `metric`, `value`."""
+    paths, shape = np.asarray(forecast, float), (windows.height, TARGET_HOURS)
+    if paths.shape != shape or not np.isfinite(paths).all():
+        raise WildfireError(f"The forecast must be {shape} finite numbers. It has {paths.shape}.")
+    columns = Forecast.from_path(paths).columns()
+    return score_weeks(weekly_totals(windows.select("origin_utc", observed="target", **columns)))
+
+
+@dataclass(frozen=True)
+class OpenLake:
+    """`run` and `forecast` also take any setting, in lower case: `seed=1`, `today="2018-11-10"`."""
+
+    _lake: Lake
+
+    @property
+    def is_simulated(self) -> bool:
+        return self._lake.simulated
+
+    def sql(self, query: str) -> pl.DataFrame:
+        return query_table(self._lake, query)
+
+    def panel(self, network: str | None = None) -> pl.DataFrame:
+        """`station_id`, `time_utc` and a column for each variable."""
+        return read_network(self._lake, network or sole_network(self._lake)).hours
+
+    def stations(self, network: str | None = None) -> pl.DataFrame:
+        return read_stations(self._lake, network or sole_network(self._lake))
+
+    def windows(self, protocol: str = "episodes", fold: int = 0) -> pl.DataFrame:
+        """Each with its `role`, its 48 hours of `context` and its 24 of `target`."""
+        hours = pl.col("pm25").arr
+        return (
+            Table(self._lake, Windows.name, self._fold(protocol, fold).key)
+            .read()
+            .with_columns(
+                context=hours.head(CONTEXT_HOURS, as_array=True),
+                target=hours.tail(TARGET_HOURS, as_array=True),
+            )
+            .drop("pm25")
+        )
+
+    def predict(self, model: str, protocol: str = "episodes", fold: int = 0) -> pl.DataFrame:
+        """A model's forecasts of a fold's test windows, in their order. It is run if need be."""
+        (name,), key = chosen_names(model, list(MODELS), "model"), self._fold(protocol, fold).key
+        step = Predictions(self._lake, load_settings(), key, name)
+        if not (step.fit.is_usable() and step.is_current()):
+            self.run([name], protocol, [fold])
+        return step.table.read().drop("input_key")
+
+    def run(
+        self,
+        models: str | Iterable[str],
+        protocol: str = "episodes",
+        folds: Iterable[int] | None = None,
+        *,
+        crawl: bool = False,
+        **settings: object,
+    ) -> pl.DataFrame:
+        """As `wildfire-assets run`. Return the leaderboard."""
+        names = models if isinstance(models, str) else ",".join(models) or "none"
+        options = ["--models", names, "--protocol", protocol]
+        options += [] if folds is None else ["--folds", ",".join(map(str, folds))]
+        self._command("run", options, crawl, settings)
+        return self.leaderboard(protocol)
+
+    def leaderboard(self, protocol: str = "episodes") -> pl.DataFrame:
+        return Table(self._lake, Leaderboard.name, _known(protocol)).read()
+
+    def forecast(self, *, crawl: bool = False, **settings: object) -> pl.DataFrame:
+        """As `wildfire-assets forecast`. Return the issue: a row for each station and hour."""
+        self._command("forecast", [], crawl, settings)
+        origin = Table(self._lake, "forecast").stamp().facts["origin_utc"]
+        return self.sql(f"FROM forecasts WHERE origin_utc = '{origin}' ORDER BY station_id, lead_h")
+
+    def _fold(self, protocol: str, number: int) -> Fold:
+        """Windows are cut on first use, and stay as the last `run` left them."""
+        fold = Fold(_known(protocol), number)
+        if not Table(self._lake, FoldSummary.name, fold.protocol).exists():
+            self.run([], fold.protocol, [number])
+        if fold not in (folds := stored_folds(self._lake, fold.protocol)):
+            raise WildfireError(f"There is no fold {number}, only {[f.number for f in folds]}.")
+        if not Windows(self._lake, load_settings(), fold.key).is_current():
+            self.run([], fold.protocol, [number])
+        return fold
+
+    def _command(
+        self, command: str, options: list[str], crawl: bool, settings: dict[str, object]
+    ) -> None:
+        """In a process of its own, which a notebook's event loop and interrupts do not upset."""
+        if unknown := [name for name in settings if name not in Settings.model_fields]:
+            raise WildfireError(f"There is no setting {unknown[0]!r}.")
+        given = {f"WILDFIRE_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
+        options = [*options, "--crawl" if crawl else "--no-crawl", "--lake", str(self._lake.root)]
+        with subprocess.Popen(
+            [sys.executable, "-m", "wildfire_assets", command, *options],
+            env=os.environ | given,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+        ) as process:
+            messages = ""
+            try:
+                for line in process.stderr or ():
+                    messages += line
+                    sys.stderr.write(line)
+            except KeyboardInterrupt:
+                process.send_signal(signal.SIGINT)
+                raise
+        if process.returncode:
+            raise WildfireError(("\n" + messages).rpartition("\nError: ")[2].strip())
+
+
+def _known(protocol: str) -> str:
+    return chosen_names(protocol, PROTOCOLS, "protocol")[0]

@@ -1,0 +1,95 @@
+"""Pretrained models' forecasts by content, shared among folds, protocols, studies and nights."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from wildfire_assets.lake.fingerprints import digest
+from wildfire_assets.lake.layout import Lake
+from wildfire_assets.lake.tables import Stamp, Table, stored_tables
+from wildfire_assets.models.interface import Values
+from wildfire_assets.models.registry import ModelSpec
+
+log = logging.getLogger(__name__)
+
+_FOLDER = "forecast_cache"
+_PROGRESS_EVERY_S = 30
+_BUCKET, _BUCKET_NAMES = pl.col("input_key").str.head(1), "0123456789abcdef"
+_WINDOWS_IN_A_CALL, _WINDOWS_IN_AN_ISOLATED_CALL = 256, 4096  # The latter starts a process.
+
+
+def context_keys(contexts: Values) -> pl.Series:
+    """Of the 32-bit values, which a network of stations holds too."""
+    rows = np.ascontiguousarray(contexts, np.float32)
+    return pl.Series("input_key", [digest(row.tobytes()) for row in rows], pl.String)
+
+
+def lacking(windows: pl.DataFrame, forecasts: pl.DataFrame) -> pl.DataFrame:
+    known = forecasts.select("input_key")
+    return windows.join(known, "input_key", how="anti", maintain_order="left")
+
+
+def remove_unused_caches(lake: Lake, model: str) -> None:
+    # Listed first: a cache that appears later belongs to a fit that is stored by then.
+    caches = list((lake.root / _FOLDER / model).glob("*/"))
+    fits = [*stored_tables(lake, f"models/{model}"), *stored_tables(lake, "backbones")]
+    in_use = {fit.stamp().content for fit in fits}
+    for cache in caches:
+        if cache.name not in in_use:
+            shutil.rmtree(cache, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class ForecastCache:
+    """16 files, chosen by the key. `kind` sets apart forecasts that are not the benchmark's.
+
+    Files are locked while their windows are computed, so parallel runs never compute the same
+    window, and an interrupted run loses one call's worth at most.
+    """
+
+    lake: Lake
+    spec: ModelSpec
+    model_fingerprint: str
+    kind: str = ""
+
+    def forecasts(
+        self,
+        windows: pl.DataFrame,
+        compute: Callable[[pl.DataFrame], pl.DataFrame],
+        start: float = 0,
+    ) -> pl.DataFrame:
+        """A row for each `input_key`. Parallel runs wait less with different `start`s, in 0-1."""
+        asset = f"{_FOLDER}/{self.spec.name}/{self.model_fingerprint}/{self.kind}".rstrip("/")
+        windows, last_report = windows.unique("input_key"), time.monotonic()
+        found: list[pl.DataFrame] = []
+        for names in self._buckets_by_call(windows.height, start):
+            wanted = windows.filter(_BUCKET.is_in(names)).sort("input_key")
+            buckets = {name: Table(self.lake, asset, name) for name in names}
+            with ExitStack() as locks:
+                for name in names:
+                    locks.enter_context(self.lake.lock(f"{asset}/{name}"))
+                known = [bucket.read() for bucket in buckets.values() if bucket.exists()]
+                new = lacking(wanted, pl.concat(known)) if known else wanted
+                if not new.is_empty():
+                    known.append(compute(new))
+                    for name in set(new.select(_BUCKET).to_series()):
+                        buckets[name].write(pl.concat(known).filter(name == _BUCKET), Stamp("", ""))
+            found += [forecasts.join(wanted, "input_key", how="semi") for forecasts in known]
+            if time.monotonic() - last_report > _PROGRESS_EVERY_S:
+                last_report = time.monotonic()
+                log.info(
+                    f"{self.spec.name}: {sum(map(len, found)):,} of {windows.height:,} windows"
+                )
+        return pl.concat(found)
+
+    def _buckets_by_call(self, windows: int, start: float) -> list[list[str]]:
+        size = _WINDOWS_IN_AN_ISOLATED_CALL if self.spec.is_isolated else _WINDOWS_IN_A_CALL
+        calls = np.array_split(list(_BUCKET_NAMES), min(-(-windows // size), len(_BUCKET_NAMES)))
+        first = int(start * len(calls))
+        return [names.tolist() for names in calls[first:] + calls[:first]]

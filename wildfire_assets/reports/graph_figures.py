@@ -1,0 +1,46 @@
+"""The graph adapter paper's Figures 4 and 5."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from wildfire_assets.reports.graph_tables import GraphResults
+from wildfire_assets.reports.plotting import address_of, new_axes
+
+
+def graph_figures(study: GraphResults) -> dict[str, str]:
+    variable, backbone = study.metrics.select("variable", "backbone").row(0)
+    drawn = {
+        f"case_{number}": _case(case["series"], variable, backbone)
+        for number, case in enumerate(study.facts["cases"])
+    }
+    if study.edges is not None:
+        drawn["lengths"] = _lengths(study.edges)
+        drawn["likeness"] = _likeness(study.facts["correlation_and_overlap"])
+    return {f"{study.name}_{name}": picture for name, picture in drawn.items()}
+
+
+def _lengths(edges: pl.DataFrame) -> str:
+    axes = new_axes("length of an edge, km", "share of edges that are longer")
+    shares = np.linspace(0, 1, 101)
+    for graph in edges.partition_by("graph"):
+        axes.plot(np.quantile(graph["distance_km"], shares), 1 - shares, label=graph["graph"][0])
+    return address_of(axes)
+
+
+def _likeness(by_band: dict[str, list[float | None]]) -> str:
+    axes, places = new_axes("band", ""), np.arange(len(by_band))
+    correlation, overlap = np.array(list(by_band.values()), float).T
+    axes.bar(places - 0.2, correlation, 0.4, label="correlation")
+    axes.bar(places + 0.2, overlap, 0.4, label="weighted overlap")
+    axes.set_xticks(places, list(by_band))
+    return address_of(axes)
+
+
+def _case(series: Sequence[Sequence[float]], variable: str, backbone: str) -> str:
+    axes = new_axes("hours ahead", variable)
+    lines = (("observed", "black"), (backbone, "xkcd:orange"), ("graph_adapter", "xkcd:blue"))
+    for values, (label, colour) in zip(series, lines, strict=True):
+        axes.plot(range(1, len(values) + 1), values, color=colour, label=label)
+    return address_of(axes)

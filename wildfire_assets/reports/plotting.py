@@ -1,0 +1,26 @@
+"""Axes in the report's manner, and their picture as an address that holds the SVG itself."""
+
+import base64
+import io
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+
+def new_axes(x_label: str, y_label: str) -> Axes:
+    axes = Figure(figsize=(4.8, 3.4), layout="tight").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def address_of(axes: Axes) -> str:
+    if axes.get_legend_handles_labels()[1]:
+        axes.legend(loc="lower left", bbox_to_anchor=(-0.05, 1), ncols=3, fontsize=8, frameon=False)
+    picture = io.BytesIO()
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "the same each time"}):
+        figure.savefig(picture, format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(picture.getvalue()).decode()}"
