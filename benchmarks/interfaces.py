@@ -64,7 +64,7 @@ def materialize_in_the_ui(folder, settings):
     (settings["lake"] / "windows/episodes-0.parquet").unlink()
     began = time.perf_counter()
     with running_ui(folder / "ui.log", **settings) as url:
-        listing = "{ repositoriesOrError { ... on RepositoryConnection { nodes { location { name } } } } }"
+        listing = "{repositoriesOrError {... on RepositoryConnection {nodes {location {name}}}}}"
         nodes = wait_until(lambda: ask(listing)["repositoriesOrError"]["nodes"], every=0.5)
         report("ui, until it lists the assets", f"{time.perf_counter() - began:.1f} s")
         run = ask(LAUNCH % nodes[0]["location"]["name"])["launchRun"]["run"]["runId"]

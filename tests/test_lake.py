@@ -5,11 +5,13 @@ import os
 import threading
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
 from tests.fakes import query
 from wildfire_assets.errors import WildfireError
+from wildfire_assets.lake.fingerprints import frame_fingerprint
 from wildfire_assets.lake.layout import Lake
 from wildfire_assets.lake.tables import Stamp, Table
 from wildfire_assets.lake.views import VIEWS, run_query
@@ -115,3 +117,12 @@ def test_text_stays_text_in_every_output_format():
     assert json.loads(written(write_json, "=1", float("nan"), datetime(2020, 1, 1))) == [
         {"c0": "=1", "c1": None, "c2": "2020-01-01 00:00:00"}
     ]
+
+
+def test_a_fingerprint_follows_each_value_of_an_array_and_its_place():
+    def of(*rows):
+        return frame_fingerprint(pl.DataFrame({"hours": np.array(rows, float).reshape(-1, 2)}))
+
+    tables = [[], [[4, 8]], [[8, 4]], [[-4, -8]], [[4, 8], [1, 2]], [[1, 2], [4, 8]]]
+    assert len({of(*rows) for rows in tables}) == len(tables)
+    assert of([4, 8]) == of([4, 8])

@@ -9,10 +9,15 @@ from pathlib import Path
 import polars as pl
 
 _PACKAGE = Path(__file__).parent.parent
+_ROWS_AT_ONCE = 20_000
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
+def digest(*contents: bytes | memoryview) -> str:
+    """Of the contents end to end."""
+    state = hashlib.sha256()
+    for content in contents:
+        state.update(content)
+    return state.hexdigest()[:32]
 
 
 def fingerprint(*parts: object) -> str:
@@ -20,7 +25,18 @@ def fingerprint(*parts: object) -> str:
 
 
 def frame_fingerprint(frame: pl.DataFrame) -> str:
-    return fingerprint(frame.columns, digest(frame.hash_rows().to_numpy().tobytes()))
+    arrays = frame.select(pl.selectors.array())
+    hashes = frame.with_columns(map(array_hashes, arrays)).hash_rows()
+    return fingerprint(frame.columns, digest(hashes.to_numpy().data))
+
+
+def array_hashes(column: pl.Series) -> pl.Series:
+    """A hash for each row. Polars's own would take several times the column's memory."""
+    assert isinstance(column.dtype, pl.Array)
+    weights = (pl.int_range(column.dtype.size, eager=True).hash() | 1).to_numpy()
+    parts = (column.slice(first, _ROWS_AT_ONCE) for first in range(0, len(column), _ROWS_AT_ONCE))
+    hashes = [part.explode().hash().to_numpy().reshape(len(part), -1) @ weights for part in parts]
+    return pl.concat([pl.Series(column.name, part, pl.UInt64) for part in hashes or [[]]])
 
 
 @cache

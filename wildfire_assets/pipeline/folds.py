@@ -3,6 +3,7 @@
 from datetime import date
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from wildfire_assets.lake.fingerprints import digest
@@ -67,7 +68,8 @@ class IncidentFolds(Step):
         return incidents, self.upstream(IncidentWindows.name).stamp().content
 
     def build(self) -> Built:
-        windows = self.upstream(IncidentWindows.name).read()
+        table = self.upstream(IncidentWindows.name)
+        windows = table.read([column for column in table.schema() if column != "pm25"])
         return Built(assign_folds(self.partition, read_fires(self.lake), windows))
 
 
@@ -126,11 +128,13 @@ class Windows(FoldStep):
             f"{name}_windows": (role == name).sum() for name in ("train", "validation", "test")
         }
         # Which fire owns a training window makes no difference to a model.
-        facts["training_fingerprint"] = _digest(windows.filter(role != "test").drop("incident_id"))
-        facts["test_fingerprint"] = _digest(windows.filter(role == "test"))
+        facts["training_fingerprint"] = _digest(windows.drop("incident_id"), role != "test")
+        facts["test_fingerprint"] = _digest(windows, role == "test")
         return Built(windows, facts)
 
 
-def _digest(windows: pl.DataFrame) -> str:
+def _digest(windows: pl.DataFrame, is_kept: pl.Series) -> str:
     """Unlike Polars's row hashes this outlives an upgrade, which must not retrain every model."""
-    return digest(windows.drop("pm25").write_csv().encode() + windows["pm25"].to_numpy().tobytes())
+    keys, values = windows.drop("pm25").filter(is_kept), windows["pm25"].to_numpy()
+    runs = np.flatnonzero(np.diff(is_kept.to_numpy(), prepend=False, append=False)).reshape(-1, 2)
+    return digest(keys.write_csv().encode(), *(values[begin:end].data for begin, end in runs))

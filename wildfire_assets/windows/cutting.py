@@ -8,6 +8,7 @@ from datetime import date, datetime, timedelta
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from wildfire_assets.sources.downloads import SETTLING_DAYS
@@ -136,8 +137,11 @@ class _Timeline:
 
     def cut(self, windows: pl.DataFrame, starts: NDArray[np.int64]) -> pl.DataFrame:
         origin_hours = self.keys[starts + CONTEXT_HOURS - 1] % _STATION_STEP
-        values = self.pm25[starts[:, None] + np.arange(WINDOW_HOURS)]
+        origins = pl.Series(origin_hours * _HOUR_US).cast(pl.Datetime("us"))
+        windows = windows.with_columns(origin_utc=origins, start=starts)
+        windows = windows.sort("station_id", "origin_utc", "incident_id")
+        every = sliding_window_view(np.pad(self.pm25, (0, WINDOW_HOURS)), WINDOW_HOURS)
+        values = every[windows["start"].to_numpy()]
         return windows.with_columns(
-            origin_utc=pl.Series(origin_hours * _HOUR_US).cast(pl.Datetime("us")),
-            pm25=pl.Series(values, dtype=pl.Array(pl.Float64, WINDOW_HOURS)),
-        ).sort("station_id", "origin_utc", "incident_id")
+            pm25=pl.Series(values, dtype=pl.Array(pl.Float64, WINDOW_HOURS))
+        )

@@ -16,7 +16,8 @@ def with_hour_keys(windows: pl.DataFrame, *by: str) -> pl.DataFrame:
     """Add `key`: the origin's hour, moved to a range of its own for each value of `by`."""
     hour = hour_of(pl.col("origin_utc"))
     group = pl.struct(by).rank("dense").cast(pl.Int64) if by else pl.lit(0, pl.Int64)
-    return windows.with_columns(key=group * 2**32 + hour)
+    span = hour.max() - hour.min() + LOOK_BACK_HOURS + TARGET_HOURS  # Close keys are quick to find.
+    return windows.with_columns(key=group * span + hour)
 
 
 def count_leaks(fold: Fold, windows: pl.DataFrame) -> dict[str, int]:
@@ -28,12 +29,12 @@ def count_leaks(fold: Fold, windows: pl.DataFrame) -> dict[str, int]:
         return leaks
     keyed = with_hour_keys(windows, *(["station_id"] if fold.protocol == "paper-purged" else []))
     train, validation, held_out = (
-        np.unique(_hours(keyed, role, WINDOW_OFFSETS, distinct=True))
+        _hours(keyed, role, WINDOW_OFFSETS, distinct=True)
         for role in ("train", "validation", "test")
     )
-    leaks["test_hours_in_training"] = int(np.isin(held_out, train).sum())
-    leaks["test_hours_in_validation"] = int(np.isin(held_out, validation).sum())
-    leaks["validation_hours_in_training"] = int(np.isin(validation, train).sum())
+    leaks["test_hours_in_training"] = _shared(held_out, train)
+    leaks["test_hours_in_validation"] = _shared(held_out, validation)
+    leaks["validation_hours_in_training"] = _shared(validation, train)
     if fold.protocol == "forward":
         last_hour = pl.col("origin_utc") + pl.duration(hours=TARGET_HOURS)
         leaks["windows_from_the_future"] = rest.filter(last_hour.dt.year() >= fold.number).height
@@ -62,6 +63,10 @@ def leaked_target_share(windows: pl.DataFrame) -> float | None:
     test = _hours(keyed, "test", _TARGET_OFFSETS, distinct=False)
     train = _hours(keyed, "train", _TARGET_OFFSETS, distinct=True)
     return float(np.isin(test, train).mean()) if test.size else None
+
+
+def _shared(hours: NDArray[np.int64], others: NDArray[np.int64]) -> int:
+    return len(np.unique(hours[np.isin(hours, others)]))
 
 
 def _hours(

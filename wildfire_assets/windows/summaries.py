@@ -2,11 +2,12 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from wildfire_assets.lake.fingerprints import frame_fingerprint
+from wildfire_assets.lake.fingerprints import array_hashes, frame_fingerprint
 from wildfire_assets.windows.folds import split_fold
-from wildfire_assets.windows.leakage import WINDOW_OFFSETS, leaked_target_share, with_hour_keys
-from wildfire_assets.windows.protocols import FOLD_COUNT, TARGET_HOURS, Fold
+from wildfire_assets.windows.leakage import leaked_target_share, with_hour_keys
+from wildfire_assets.windows.protocols import FOLD_COUNT, TARGET_HOURS, WINDOW_HOURS, Fold
 
 _SENSITIVE_GROUPS, _HAZARDOUS = 35.5, 225.5
 
@@ -14,7 +15,7 @@ _SENSITIVE_GROUPS, _HAZARDOUS = 35.5, 225.5
 def summarise_dataset(protocol: str, windows: pl.DataFrame) -> pl.DataFrame:
     """Describe the hours that windows cover. Each measurement counts once in the distribution."""
     pm25 = pl.col("pm25")
-    measurements = pl.DataFrame({"pm25": _distinct_hours(windows, "station_id")})
+    measurements = pl.DataFrame({"pm25": _distinct_readings(windows)})
     return windows.select(
         protocol=pl.lit(protocol),
         first_origin_utc=pl.min("origin_utc"),
@@ -23,7 +24,9 @@ def summarise_dataset(protocol: str, windows: pl.DataFrame) -> pl.DataFrame:
         stations=pl.n_unique("station_id"),
         windows=pl.len(),
         distinct_windows=pl.struct("station_id", "origin_utc").n_unique(),
-        incident_aligned_records=len(_distinct_hours(windows, "incident_id", "station_id")),
+        incident_aligned_records=_first_seen(windows, "incident_id", "station_id")[
+            "new_hours"
+        ].sum(),
     ).hstack(
         measurements.select(
             measurements=pl.len(),
@@ -42,7 +45,14 @@ def summarise_folds(
     protocol: str, windows: pl.DataFrame, incident_folds: pl.DataFrame
 ) -> pl.DataFrame:
     """A row for each fold. Its `fingerprint` tells whether the fold's tensors need rebuilding."""
-    numbers = set(range(FOLD_COUNT))
+    values = windows["pm25"].to_numpy()
+    # Three numbers stand for a window's 72, which would be copied for each fold.
+    brief = pl.struct(
+        peak=values.max(axis=1),
+        target_peak=values[:, -TARGET_HOURS:].max(axis=1),
+        hash=array_hashes(windows["pm25"]),
+    )
+    windows, numbers = windows.with_columns(pm25=brief), set(range(FOLD_COUNT))
     if protocol == "forward":
         numbers = set(incident_folds.join(windows, "incident_id", how="semi")["fold"])
     folds = [Fold(protocol, number) for number in sorted(numbers)]
@@ -54,11 +64,8 @@ def summarise_folds(
 
 
 def _summarise_fold(fold: Fold, windows: pl.DataFrame) -> pl.DataFrame:
-    test, pm25 = windows.filter(pl.col("role") == "test"), pl.col("pm25")
-    sequences = test.group_by("incident_id", "station_id", maintain_order=True).agg(
-        pm25.arr.max().max()
-    )
-    target_peak = pm25.arr.tail(TARGET_HOURS, as_array=True).arr.max()
+    test = (windows := windows.unnest("pm25")).filter(role="test")
+    sequences = test.group_by("incident_id", "station_id", maintain_order=True).agg(pl.max("peak"))
     return test.select(
         protocol=pl.lit(fold.protocol),
         fold=pl.lit(fold.number, pl.Int32),
@@ -68,15 +75,22 @@ def _summarise_fold(fold: Fold, windows: pl.DataFrame) -> pl.DataFrame:
         test_windows=pl.len(),
         train_windows=(windows["role"] == "train").sum(),
         validation_windows=(windows["role"] == "validation").sum(),
-        mean_peak_pm25=pl.lit(sequences["pm25"].mean(), pl.Float64),
-        max_peak_pm25=pl.lit(sequences["pm25"].max(), pl.Float64),
-        exceedance_rate_24h=(target_peak > _SENSITIVE_GROUPS).mean(),
+        mean_peak_pm25=pl.lit(sequences["peak"].mean(), pl.Float64),
+        max_peak_pm25=pl.lit(sequences["peak"].max(), pl.Float64),
+        exceedance_rate_24h=(pl.col("target_peak") > _SENSITIVE_GROUPS).mean(),
         leaked_target_share=pl.lit(leaked_target_share(windows), pl.Float64),
         fingerprint=pl.lit(frame_fingerprint(windows)),
     )
 
 
-def _distinct_hours(windows: pl.DataFrame, *by: str) -> np.ndarray:
-    keyed = with_hour_keys(windows, *by).unique("key")
-    hours = pl.Series(np.add.outer(keyed["key"].to_numpy(), WINDOW_OFFSETS).ravel())
-    return np.sort(keyed["pm25"].to_numpy().ravel()[hours.arg_unique().to_numpy()])
+def _first_seen(windows: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """The `row` of each distinct window, and how many of its last hours no earlier one holds."""
+    keys = with_hour_keys(windows.select(*by, "origin_utc"), *by).with_row_index("row")
+    new = pl.col("key").diff().fill_null(WINDOW_HOURS).clip(upper_bound=WINDOW_HOURS)
+    return keys.sort("key").select("row", new_hours=new).filter(pl.col("new_hours") > 0)
+
+
+def _distinct_readings(windows: pl.DataFrame) -> NDArray[np.float64]:
+    row, new_hours = (column.to_numpy() for column in _first_seen(windows, "station_id"))
+    from_the_end = np.arange(new_hours.sum()) - new_hours.cumsum().repeat(new_hours)
+    return np.sort(windows["pm25"].to_numpy()[row.repeat(new_hours), from_the_end])
