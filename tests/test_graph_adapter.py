@@ -116,6 +116,14 @@ def test_an_untrained_adapter_returns_the_backbone_s_forecast(design):
     assert np.array_equal(adapter.correct(given), given.forecast, equal_nan=True)
 
 
+def test_with_nothing_to_train_on_or_to_correct_it_changes_nothing():
+    given = scenes(3)
+    adapter = GraphCorrection.untrained(AdapterDesign(), STATIONS, given[np.arange(0)], 3, seed=0)
+    assert np.array_equal(adapter.correct(given), given.forecast, equal_nan=True)
+    nobody = Scenes.of(given.context * np.nan, given.target, most_missing=0)
+    assert np.isnan(adapter.correct(nobody)).all()
+
+
 def test_it_learns_every_weight_resumes_and_reloads():
     def trained(checkpoint):
         adapter = GraphCorrection.untrained(AdapterDesign(), STATIONS, scenes(100), 2, seed=1)

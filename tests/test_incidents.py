@@ -50,6 +50,11 @@ def test_years_of_one_download_may_keep_different_clocks():
     assert (fires["old-1"]["started_utc"].hour, fires["new-1"]["started_utc"].hour) == (10, 3)
 
 
+def test_a_time_with_an_offset_of_its_own_is_believed():
+    entries = read_incidents(incident_archive([fire(date_created="2021-08-01T03:00:00-04:00")]))
+    assert entries["started_utc"].item() == datetime(2021, 8, 1, 7)
+
+
 def test_a_recent_file_that_does_not_show_its_clock_is_refused():
     with pytest.raises(FormatError, match="Pacific time or UTC"):
         repaired(fire(started=datetime(2026, 8, 2, 15)))

@@ -143,3 +143,27 @@ def test_fires_from_anywhere_become_incidents(tmp_path):
         ("Gospers", datetime(2019, 10, 26, 4), datetime(2020, 1, 10, 12, 59), False),
         ("Unnamed", datetime(2019, 11, 25, 13), datetime(2019, 11, 26, 13), True),
     ]
+
+
+def test_a_station_keeps_its_own_zone_and_others_take_the_import_s(tmp_path, capsys):
+    stations = "site,lat,lon,date,timezone\nA,40,-105,2001-01-01,America/Denver\nB,41,-90,,CST"
+    hours = "station,time,pm25\nA,2021-07-01 1:00,5\nB,2021-07-01 1:00,6"
+    imported(tmp_path, stations, network="imported")
+    assert "1 time zones not named like" in capsys.readouterr().out
+    lake = imported(tmp_path, hours, timezone="America/Chicago")
+    zones = "SELECT latitude, timezone FROM stations ORDER BY 1"
+    assert query(lake, zones) == [(40, DENVER), (41, "America/Chicago")]
+
+
+def test_a_parquet_file_with_too_many_rows_is_refused(monkeypatch):
+    monkeypatch.setattr(table_files, "MOST_PARQUET_ROWS", 2)
+    pl.DataFrame({"station": [1, 2, 3]}).write_parquet(parquet := io.BytesIO())
+    with pytest.raises(WildfireError, match="3 rows"):
+        hours_of(parquet.getvalue(), "a.parquet")
+
+
+def test_ids_that_look_the_same_are_the_same():
+    ids = ["2143", "2143.0", "São Paulo", "Sa\u0303o\u00a0Paulo"]
+    rows = [f"{station},2021-07-01 {hour}:00,5" for hour, station in enumerate(ids)]
+    hours = hours_of("\n".join(["station,time,pm25", *rows]).encode())
+    assert hours["station_id"].to_list() == ["2143", "2143", "São Paulo", "São Paulo"]

@@ -203,7 +203,7 @@ def graph(
     horizon: Annotated[int | None, Option(help="24, the default, or 96 hours.")] = None,
     variants: Annotated[
         str | None,
-        Option(help="Default: `all` at 24 hours, and recent_observations at 96. Or `none`."),
+        Option(help="Default: recent_observations. `all` adds the ablations. Or `none`."),
     ] = None,
     stride: Annotated[int | None, Option(help="Hours between origins. Default: 25.")] = None,
     region: Annotated[str | None, Option(help="Only stations in south,west,north,east.")] = None,

@@ -26,7 +26,7 @@ from wildfire_assets.settings import Settings, load_settings
 from wildfire_assets.sources import uci_beijing
 from wildfire_assets.sources.user_files import Found, read_paths
 from wildfire_assets.sources.user_times import known_zone
-from wildfire_assets.windows.graph_task import GRAPH_HORIZONS_H, TEST, TRAIN, VALIDATION
+from wildfire_assets.windows.graph_task import TEST, TRAIN, VALIDATION
 
 
 def run_import(
@@ -57,8 +57,7 @@ def run_study(settings: Settings, models: str | None) -> None:
 def run_graph_study(settings: Settings, variants: str | None) -> None:
     lake = Lake.open(settings.lake)
     scores = GraphMetrics(lake, settings)
-    text = variants or ("all" if scores.horizon_h == min(GRAPH_HORIZONS_H) else RECENT)
-    names = chosen_names(text, ["all", "none", *VARIANTS], "variant")
+    names = chosen_names(variants or RECENT, ["all", "none", *VARIANTS], "variant")
     backbone_spec(settings)
     for block in (TRAIN, VALIDATION, TEST):  # Refused now, and not after the backbone has run.
         scores.task.block(block, scores.horizon_h)

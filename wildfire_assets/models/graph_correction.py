@@ -43,12 +43,12 @@ class GraphCorrection:
         """The graphs and the scale come from `train` alone."""
         target, spatial = torch.tensor(train.target), spatial_graph(stations, neighbours)
         errors = error_graphs(target - torch.tensor(train.forecast), design.bands, neighbours)
-        mean = target.nanmean((0, 2))[:, None].nan_to_num(float(target.nanmean()))
+        mean = target.nanmean((0, 2))[:, None].nan_to_num(float(target.nanmean().nan_to_num()))
         state = {
             "edges": tuple(Edges.of(spatial, errors * design.error_graph)),
             "hours": target.shape[2],
             "mean": mean,
-            "sd": float((target - mean).square().nanmean().sqrt()) or 1.0,
+            "sd": float((target - mean).square().nanmean().sqrt().nan_to_num()) or 1.0,
         }
         torch.manual_seed(seed)
         return cls(design, state)

@@ -21,6 +21,7 @@ from wildfire_assets.pipeline.holdings import (
 )
 from wildfire_assets.pipeline.ingest import NO_ENTRIES, Incidents
 from wildfire_assets.settings import NAME_PATTERN, PST_OFFSET, Settings
+from wildfire_assets.sources.aqmis import TIMEZONE
 from wildfire_assets.sources.client import FetchError
 from wildfire_assets.sources.crawler import fetch_one
 from wildfire_assets.sources.layouts import HOUR_KEY, Grade
@@ -38,6 +39,7 @@ class Import(NamedTuple):
     hours: pl.DataFrame
     stations: pl.DataFrame
     fires: pl.DataFrame
+    timezone: str | None
 
 
 def check_import(found: Found, network: str | None) -> Import:
@@ -56,7 +58,8 @@ def check_import(found: Found, network: str | None) -> Import:
             "listing", "listed_in"
         )
     stations_found = _latest([NO_STATIONS, others, own], ["station_id"])
-    return Import(name, hours, stations_found, _newest_fires([NO_ENTRIES, *found.fires.values()]))
+    fires = _newest_fires([NO_ENTRIES, *found.fires.values()])
+    return Import(name, hours, stations_found, fires, found.timezone)
 
 
 def apply_import(lake: Lake, settings: Settings, new: Import) -> list[str]:
@@ -87,6 +90,8 @@ def apply_import(lake: Lake, settings: Settings, new: Import) -> list[str]:
         incidents.run()
     if new.fires.height:
         lines.append(f"The lake has {incidents.remark(incidents.table.stamp().facts)}.")
+        if "pm25" in new.hours:
+            lines.append("For a leaderboard: wildfire-assets run --no-crawl")
     return lines if changed else [*lines, "Nothing changed."]
 
 
@@ -135,8 +140,10 @@ def _updated_network(lake: Lake, network: str, new: Import) -> tuple[pl.DataFram
     hours = _updated_hours(_held(Table(lake, IMPORTED_HOURS, network), _NO_HOURS), hours)
     held = _held(Table(lake, IMPORTED_STATIONS, network), NO_STATIONS).drop("network", strict=False)
     unlisted = hours.select("station_id").unique()
+    fallback = TIMEZONE if network == lake.network else new.timezone or "UTC"
     stations = _latest([NO_STATIONS, held, stations, unlisted], ["station_id"]).with_columns(
-        name=pl.coalesce("name", "station_id"), timezone=pl.col("timezone").fill_null("UTC")
+        name=pl.coalesce("name", "station_id"),
+        timezone=pl.col("timezone").fill_null("UTC").replace("UTC", fallback),
     )
     alike = stations.filter(pl.col("station_id").str.to_lowercase().is_duplicated())
     if not alike.is_empty():

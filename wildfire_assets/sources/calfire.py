@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import IO
 
 import polars as pl
@@ -73,18 +73,24 @@ def json_table(file: str, stream: IO[bytes], recognise: Recognise) -> Iterator[U
 def _entries(table: UserTable) -> pl.DataFrame:
     column = {ours: theirs for ours, (theirs, _) in _FIELDS.items()}
     numbers = table.numbers(column[name] for name in _NUMBERS)
+    written = {name: clock_times(table, column[name]) for name in _TIMES}
     entries = numbers.rename({column[name]: name for name in _NUMBERS}).with_columns(
         *(table.text(column[name]).alias(name) for name in ("incident_id", "kind", "url")),
         *(table.names(column[name]).alias(name) for name in ("name", "county")),
-        *(clock_times(table, column[name])["clock"].alias(name) for name in _TIMES),
+        *(times["clock"].alias(name) for name, times in written.items()),
         is_active=table.text("is_active").str.to_lowercase().is_in(["y", "true"]).fill_null(False),
     )
     is_utc = _is_utc(entries, table.place == _FEATURE)
     return entries.select(
         pl.exclude(*_TIMES, "url"),
         *(
-            pl.when(is_utc).then(name).otherwise(_pacific_to_utc(name)).alias(f"{name}_utc")
-            for name in _TIMES
+            pl.when(times["offset"] != timedelta(0))  # Only the Z is in doubt.
+            .then(pl.col(name) - times["offset"])
+            .when(is_utc)
+            .then(name)
+            .otherwise(_pacific_to_utc(name))
+            .alias(f"{name}_utc")
+            for name, times in written.items()
         ),
         is_from_calfire=True,
     )

@@ -41,6 +41,8 @@ _SENTINELS = [-99.0, -99.9, -999.0, -999.9, -9999.0]
 def _read_hours(table: UserTable, zone: str | None) -> Part:
     part, station_id = Part(), table.ids(_column(table, _STATION))
     date, time = _time_columns(table)
+    if date in _DATE and not time and _is_dated_list_of_stations(table, date):
+        return _read_stations(table, zone)
     time_utc = in_utc(
         table, date, clock_hours(table, date, time), _zone(date, zone), _series(table)
     )
@@ -57,7 +59,7 @@ def _read_hours(table: UserTable, zone: str | None) -> Part:
         if names.count("pm25") > 1:
             raise FormatError(f"{table.file} has two columns of PM2.5.")
         part.hours = keys.hstack(values.rename(dict(zip(values.columns, names, strict=True))))
-    part.stations = _stations(table.where(station_id.is_last_distinct()), zone)
+    part.stations = _stations(table.where(station_id.is_last_distinct()), part)
     return part
 
 
@@ -65,11 +67,21 @@ def _time_columns(table: UserTable) -> tuple[str, str | None]:
     """One column of moments, or a date and an hour. Those in UTC come first."""
     for zone in _ZONES:
         date, time = table.first(f"date{zone}"), table.first(f"time{zone}", f"hour{zone}", "hour")
-        if date and time and not table.text(time).head(1).str.contains(r"\d{4}").any():
+        if date and time and not table.text(time).head(1).str.contains(r"\d[-/.]\w+[-/.]").any():
             return date, time
         if moment := table.first(*(name for name in _MOMENT if _suffix(name) == zone)):
             return moment, None
     return _column(table, _DATE), None
+
+
+def _is_dated_list_of_stations(table: UserTable, date: str) -> bool:
+    has_times = table.text(date).str.contains(":").any()
+    is_one_each = table.raw(_column(table, _STATION)).is_unique().all()
+    return _has_places(table) and is_one_each and not has_times
+
+
+def _has_places(table: UserTable) -> bool:
+    return bool(table.first(*_LATITUDE) and table.first(*_LONGITUDE))
 
 
 def _number_columns(table: UserTable, part: Part) -> list[str]:
@@ -108,23 +120,23 @@ def _variable_name(column: str) -> str:
     return "pm25" if re.fullmatch(_PM25, column) else column
 
 
-def _read_stations(table: UserTable, zone: str | None) -> Part:
-    return Part(stations=_stations(table, zone), listing=Listing.BY_USER)
+def _read_stations(table: UserTable, _zone: str | None) -> Part:
+    part = Part(listing=Listing.BY_USER)
+    part.stations = _stations(table, part)
+    return part
 
 
-def _stations(table: UserTable, zone: str | None) -> pl.DataFrame:
+def _stations(table: UserTable, part: Part) -> pl.DataFrame:
     zones = table.names("timezone")
-    if "timezone" in table:
-        is_zone = zones.is_null() | zones.is_in(list(available_timezones()))
-        table.require("timezone", is_zone, "a time zone such as America/Denver")
+    is_zone = zones.is_in(list(available_timezones()) if zones.count() else [])
+    part.set_aside["time zones not named like America/Denver"] = int((~is_zone).sum())
     stations = pl.select(
         station_id=table.ids(_column(table, _STATION)),
         name=table.names(table.first(*_NAME)),
         county=table.names("county"),
-        timezone=zones.fill_null(zone) if zone else zones,
+        timezone=pl.when(is_zone).then(zones),
     )
-    has_places = table.first(*_LATITUDE) and table.first(*_LONGITUDE)
-    return stations.hstack(_places(table)) if has_places else stations
+    return stations.hstack(_places(table)) if _has_places(table) else stations
 
 
 def _read_fires(table: UserTable, zone: str | None) -> Part:

@@ -16,7 +16,7 @@ import polars as pl
 from wildfire_assets.errors import FormatError
 from wildfire_assets.sources.user_tables import LINE, UserTable, plain_name
 
-BATCH_CHARACTERS = 32_000_000
+BATCH_CHARACTERS, MOST_PARQUET_ROWS = 32_000_000, 50_000_000
 _HEADER_WITHIN_LINES, _LONGEST_HEADER, _LONGEST_CELL_LINES = 30, 100_000, 1000
 _MISSING = [
     spelt(word)
@@ -71,7 +71,10 @@ def sheets_as_csv(file: str, stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]
 
 def parquet_table(file: str, stream: IO[bytes], recognise: Recognise) -> Iterator[UserTable]:
     try:
-        frame = pl.read_parquet(stream.read())
+        rows = pl.scan_parquet(content := stream.read()).select(pl.len()).collect().item()
+        if rows > MOST_PARQUET_ROWS:
+            raise FormatError(f"{file} holds {rows:,} rows. The limit is {MOST_PARQUET_ROWS:,}.")
+        frame = pl.read_parquet(content)
     except pl.exceptions.PolarsError as error:
         raise FormatError(f"{file} is no Parquet file that can be read: {error}") from None
     if recognise(frame.columns):

@@ -30,6 +30,7 @@ from wildfire_assets.sources.user_times import NotHourlyError
 
 # EPA's largest hourly file, a year of wind, unpacks to under 4 GB.
 LARGEST_STREAMED_BYTES, LARGEST_LOADED_BYTES = 10_000_000_000, 2_000_000_000
+LARGEST_DOCUMENT_BYTES = 500_000_000  # Excel, JSON and Parquet grow many times as they are read.
 _LAYOUTS = [
     layout
     for source in (aqmis_files, calfire, epa_files, meteonet, uci_beijing, plain_tables)
@@ -82,8 +83,10 @@ class Found:
             if is_named or PurePath(name).name.upper().startswith("PRSA"):
                 raise
             self.set_aside[name] = str(error).replace(name, "it").partition(". ")[0].rstrip(".")
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise FormatError(f"{name} is cut off, or is no zip: {error}.") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+            raise FormatError(
+                f"{name} is cut off, or is no zip that can be read: {error}."
+            ) from None
 
     def _add_zip(self, name: str, stream: IO[bytes], depth: int) -> None:
         if depth == _DEEPEST_ZIP:
@@ -99,7 +102,7 @@ class Found:
     def _add_tables(self, name: str, size: int, stream: IO[bytes]) -> None:
         suffix, before = PurePath(name).suffix.lower(), len(self.read)
         if suffix in (*_EXCEL, *_JSON, ".parquet"):
-            _refuse_past(LARGEST_LOADED_BYTES, name, size)
+            _refuse_past(LARGEST_DOCUMENT_BYTES, name, size)
         if suffix in _EXCEL:
             for sheet, text in sheets_as_csv(name, stream):
                 if not self._add_table(sheet, 0, partial(csv_batches, sheet, text)):

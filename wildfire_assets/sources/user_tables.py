@@ -51,14 +51,19 @@ class UserTable:
         """Text that is kept and shown. A guess among older encodings would garble it."""
         if column is None or column not in self:
             return pl.repeat(None, self.cells.height, dtype=pl.String, eager=True)
-        is_garbled = self.text(column).str.contains(UNDECODED, literal=True).fill_null(False)
-        self.require(column, ~is_garbled, "UTF-8 text. Save the file as 'CSV UTF-8'")
-        return self.text(column)
+        text = self.text(column)
+        if text.unique().str.contains("[^ -~]").any():
+            is_garbled = text.str.contains(UNDECODED, literal=True).fill_null(False)
+            self.require(column, ~is_garbled, "UTF-8 text. Save the file as 'CSV UTF-8'")
+            # Names that look the same must match.
+            return text.str.normalize("NFC").str.replace_all("\N{NO-BREAK SPACE}", " ")
+        return text
 
     def ids(self, column: str) -> pl.Series:
         self.require(column, self.raw(column).is_not_null(), "a station's name or id")
         ids = self.names(column)
-        return ids.str.strip_suffix(".0") if self.raw(column).dtype.is_float() else ids
+        is_decimal = ids.str.ends_with(".0").any()  # As pandas saves whole numbers beside a gap.
+        return ids.str.replace(r"^(\d+)\.0$", "$1") if is_decimal else ids
 
     def numbers(self, columns: Iterable[str]) -> pl.DataFrame:
         text = pl.DataFrame([self._for_numbers(column) for column in columns])
