@@ -102,9 +102,8 @@ def adapter_loss(corrected: Tensor, target: Tensor, bands: int) -> Tensor:
     rows = is_seen.any(2)
     corrected, target, is_seen = corrected[rows], target[rows], is_seen[rows]
     target = target.where(is_seen, corrected.detach())  # Zeros would add energy to the high band.
-    error, energy = (
-        split_bands(v, bands).square().sum((1, 2)) for v in (corrected - target, target)
-    )
+    errors = (corrected - target) * is_seen
+    error, energy = (split_bands(v, bands).square().sum((1, 2)) for v in (errors, target))
     relative = ((error + _EPSILON**2) / (energy + _EPSILON)).sqrt().sum()
     return error.sum() / is_seen.sum().clamp(min=1) + BAND_LOSS_WEIGHT * relative
 
