@@ -66,6 +66,12 @@ def test_shared_sums_give_what_scikit_learn_s_pipelines_give(lake):
         assert ours[name] == pytest.approx(forecast, abs=0.01), name
 
 
+def test_medians_from_one_sort_equal_those_of_the_other_stations_rows(lake):
+    design = (task := task_of(lake, 1)).design(task.paper_features())[:301]
+    plain = [design.medians(design.station != station) for station in range(4)]
+    assert np.array_equal(design.medians_without(np.arange(4)), plain)
+
+
 @pytest.mark.parametrize("horizon_h", [0, 6])
 def test_no_feature_sees_past_its_origin_or_a_same_hour_target(lake, horizon_h):
     def features(task):

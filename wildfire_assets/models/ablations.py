@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from wildfire_assets.models.moments import Moments, Penalty
-from wildfire_assets.windows.design import Array, Design
+from wildfire_assets.windows.design import Array, Design, rows_by_station
 from wildfire_assets.windows.horizon_task import CALENDAR, HISTORY, METEOROLOGY, PM10, STATION
 
 # Each takes a feature's name and group.
@@ -27,8 +27,8 @@ def columns_where(design: Design, is_kept: Callable[[str, str], bool]) -> Array:
 class RidgeVariants:
     def __init__(self, train: Design, target: Array, penalty: float) -> None:
         self._moments, self._penalty = Moments(train, target), Penalty(penalty)
-        stations = np.unique(train.station)
-        self._sums = {station: self._moments.sums(train.station == station) for station in stations}
+        stations = rows_by_station(train.station)
+        self._sums = {station: self._moments.sums(rows) for station, rows in stations.items()}
         self._total = np.sum(list(self._sums.values()), axis=0)
 
     def ablated(self, test: Design) -> Iterator[tuple[str, Array]]:
@@ -44,9 +44,10 @@ class RidgeVariants:
             return None
         train, forecast = self._moments.design, np.empty(len(test))
         kept = columns_where(test, lambda name, group: group != STATION)
-        for station in np.unique(test.station):
+        tested = rows_by_station(test.station)
+        medians = train.medians_without(np.array(list(tested)))
+        for (station, rows), imputed in zip(tested.items(), medians, strict=True):
             others = self._total - self._sums.get(station, 0)
-            problem = self._moments.problem(others, train.medians(train.station != station))
-            rows, weights = test.station == station, problem.solve(self._penalty, kept)
+            weights = self._moments.problem(others, imputed).solve(self._penalty, kept)
             forecast[rows] = self._moments.predict(weights, test[rows])[:, 0]
         return forecast

@@ -12,6 +12,12 @@ Array = NDArray[Any]
 _FOLDS, _FIRST_FOLD_SHARE = 4, 0.4
 
 
+def rows_by_station(station: Array) -> dict[int, Array]:
+    order = np.argsort(station, kind="stable")
+    stations, firsts = np.unique(station[order], return_index=True)
+    return dict(zip(stations, np.split(order, firsts)[1:], strict=True))
+
+
 class Feature(NamedTuple):
     """One that `can_be_missing` is followed in the table by a column that is 1 where it is."""
 
@@ -71,6 +77,21 @@ class Design:
         columns = (self.values[:, column][rows] for column in self.gappy_columns)
         known = (column[~np.isnan(column)] for column in columns)
         return np.array([np.median(values) if len(values) else 0 for values in known], float)
+
+    def medians_without(self, stations: Array) -> Array:
+        """A row of `medians` for each station left out, from one sort of each column."""
+        medians = np.zeros((len(stations), len(self.gappy_columns)))
+        for place, column in enumerate(self.gappy_columns):
+            values = self.values[:, column]
+            order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+            ranks = rows_by_station(self.station[order])
+            for row, station in enumerate(stations):
+                own = ranks.get(station, order[:0])
+                if others := len(order) - len(own):
+                    middle = np.array([(others - 1) // 2, others // 2])
+                    skipped = np.searchsorted(own - np.arange(len(own)), middle, "right")
+                    medians[row, place] = values[order[middle + skipped]].mean()
+        return medians
 
     def imputed(self, medians: Array) -> Array:
         values = self.values.copy(order="F")
