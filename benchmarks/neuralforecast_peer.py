@@ -1,7 +1,7 @@
-"""Our LSTM against neuralforecast's of the same size, on fold `episodes-0`.
+"""Our LSTM against neuralforecast's of the same size, on one fold.
 
-Give it a lake with those windows, and the peer's number of steps. It needs `pip install
-neuralforecast`. The peer has every core, our scaling and our loss. Ours has one core.
+Give it a lake, a fold such as `episodes-0`, and the peer's number of steps. It needs `pip install
+neuralforecast`. The peer has every core, our loss, and z-scores less the last. Ours has one core.
 """
 
 import sys
@@ -64,8 +64,8 @@ def as_series(values):
     return pl.DataFrame({"unique_id": window, "ds": hour, "y": values.ravel().numpy()})
 
 
-def main(root, steps):
-    windows = Table(Lake.open(root), "windows", "episodes-0").read()
+def main(root, fold, steps):
+    windows = Table(Lake.open(root), "windows", fold).read()
     train, validation, test = (
         Examples.of(windows.filter(role=role)) for role in ("train", "validation", "test")
     )
@@ -105,4 +105,4 @@ def main(root, steps):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

@@ -105,3 +105,9 @@ def test_exported_text_stays_text_and_numbers_stay_numbers(root, tmp_path):
         "sql", "SELECT name FROM stations ORDER BY 1", "--output", tmp_path / "a.parquet", lake=root
     )
     assert pl.read_parquet(tmp_path / "a.parquet")["name"][0] == "=9901"
+
+
+@pytest.mark.parametrize("query", ["SELECT 1 a, 2 a", "SELECT INTERVAL 1 HOUR"])
+def test_a_result_that_no_table_can_hold_is_refused_with_the_remedy(root, query):
+    with pytest.raises(WildfireError, match="a name of its own, and turn an INTERVAL"):
+        open_lake(root).sql(query)

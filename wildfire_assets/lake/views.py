@@ -179,7 +179,13 @@ def query_table(lake: Lake, query: str) -> "pl.DataFrame":
     import polars as pl  # `sql` starts faster without it.
 
     with reading(lake, query) as database:
-        return pl.DataFrame(database.sql(query))
+        try:
+            return pl.DataFrame(database.sql(query))
+        except (pl.exceptions.ComputeError, pl.exceptions.DuplicateError) as error:
+            raise WildfireError(
+                f"A table cannot hold this result: {str(error).partition('. ')[0]}. Give each "
+                "column a name of its own, and turn an INTERVAL into text or a number."
+            ) from None
 
 
 def _only_reads(statement: duckdb.Statement) -> bool:

@@ -32,7 +32,8 @@ def _flat(column: pl.Series) -> list[pl.Series]:
     if isinstance(kind := column.dtype, pl.Array):
         hours = (column.arr.get(n).alias(f"{column.name}_{n + 1}") for n in range(kind.size))
         return [part for hour in hours for part in _flat(hour)]
-    if kind.is_numeric() or kind in (pl.Boolean, pl.Date, pl.Time, pl.Datetime):
+    is_naive_time = isinstance(kind, pl.Datetime) and kind.time_zone is None
+    if kind.is_numeric() or kind in (pl.Boolean, pl.Date) or is_naive_time:
         return [column]
     if kind != pl.String:
         written = [None if value is None else str(value) for value in column.to_list()]
