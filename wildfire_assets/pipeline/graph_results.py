@@ -22,6 +22,7 @@ from wildfire_assets.pipeline.graph_study import (
 )
 from wildfire_assets.pipeline.step import Built
 from wildfire_assets.reports.graph_tables import GraphResults
+from wildfire_assets.scoring.metrics import ERROR_SCORES, error_terms
 from wildfire_assets.windows.graph_task import TEST, TRAIN
 
 _CASE_QUANTILES = (0.9, 0.5, 0.1)
@@ -67,6 +68,7 @@ class GraphMetrics(GraphStep):
     """MSE and MAE over the observed test hours, for each model and seed that is up to date."""
 
     name = "graph_metrics"
+    code = ("scoring.metrics",)
 
     def inputs(self) -> object:
         return [(step.partition, step.table.stamp().content) for step in self._current()]
@@ -86,8 +88,7 @@ class GraphMetrics(GraphStep):
         rows = [
             (given.graph_backbone if model == FROZEN else model, variant, seed, metric, value)
             for (model, variant, seed), path in paths.items()
-            for metric, power in (("mse", 2), ("mae", 1))
-            for value in [np.nanmean(np.abs(path - observed) ** power)]
+            for metric, value in _errors(path, observed).items()
         ]
         names = {"model": pl.String, "variant": pl.String, "seed": pl.Int64, "metric": pl.String}
         metrics = pl.DataFrame(rows, names | {"value": pl.Float64}, orient="row").with_columns(
@@ -130,6 +131,11 @@ class GraphMetrics(GraphStep):
             for quantile in _CASE_QUANTILES
             for row in [int(ranked[int(quantile * len(ranked))])]
         ]
+
+
+def _errors(forecast: Values, observed: Values) -> dict[str, float]:
+    totals = pl.DataFrame(error_terms(forecast, observed)).sum()
+    return totals.select(mse=ERROR_SCORES["mse"], mae=ERROR_SCORES["mae"]).row(0, named=True)
 
 
 def graph_results(lake: Lake, study: str) -> GraphResults:

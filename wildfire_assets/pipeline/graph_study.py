@@ -112,7 +112,7 @@ class GraphStep(Step):
 class BackboneForecasts(GraphStep):
     """The frozen backbone's next 96 hours at each station and origin, through the shared cache.
 
-    The first 24 serve the shorter horizon. Chronos-2 makes about 60 a second on two cores.
+    The first 24 serve the shorter horizon.
     """
 
     name = "graph_backbone"
