@@ -73,9 +73,10 @@ def run_benchmark(
 
 
 def _require_windows(lake: Lake, protocols: list[str]) -> None:
-    """An imported lake can lack any of four things. Name the first."""
+    """An imported lake can lack any of three things. Name the first."""
     tables = [Table(lake, IncidentWindows.name, protocol) for protocol in protocols]
-    if not lake.partitions(IMPORTED_HOURS) or any(t.stamp().facts["rows"] for t in tables):
+    is_imported = Table(lake, IMPORTED_HOURS, smoke_network(lake)).exists()
+    if not is_imported or any(t.stamp().facts["rows"] for t in tables):
         return
     if read_fires(lake).is_empty():
         cause = "the lake has no fires. Import CAL FIRE's archive, or a table of fires"
